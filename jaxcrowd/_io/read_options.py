@@ -7,6 +7,7 @@ This module imports only the standard library, so that `--help` can list the fie
 
 import dataclasses
 import numbers
+import shlex
 from collections.abc import Collection, Hashable, Sequence
 from typing import Any
 
@@ -101,7 +102,7 @@ def option(name: str, value: object = None) -> str:
         return f"--{flag} ({name}=)"
     if isinstance(value, bool):
         return f"--{'' if value else 'no-'}{flag} ({name}={value})"
-    return f"--{flag} {value} ({name}={value!r})"
+    return f"--{flag} {shlex.quote(str(value))} ({name}={value!r})"
 
 
 def listed(value: Columns) -> list[Any]:
