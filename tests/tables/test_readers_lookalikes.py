@@ -407,6 +407,7 @@ def test_a_sheets_cells_may_be_sets_of_choices():
     assert "'elm'" in known.warnings[0]
 
 
+LATIN = np.array(["ash", "elm", "quercus"])
 DOUBTS = {
     "'spread' has labels": csv(sheet(PEOPLE, CODES)) + "spread,0.81,0.77,0.8,0.79\n",
     "'kappa' has labels": csv(sheet(PEOPLE)) + "\nkappa,0.61\n",
@@ -421,6 +422,22 @@ DOUBTS = {
             )
             for n, k in enumerate("ab")
         )
+    ),
+    "'red oak', 'red_oak' differ": csv(sheet(PEOPLE).replace("oak", "red oak")).replace(
+        "red oak", "red_oak", 9
+    ),
+    "'chene', 'chêne' differ": csv(LONG.assign(label=["chêne", "chene", "orme"] * 40)),
+    "'1', '1,0' differ": csv(LONG.assign(label=["1", "2", "1,0"] * 40), sep=";"),
+    "'1', '01' differ": csv(LONG.assign(label=["1", "2", "01"] * 40)),
+    "No worker gives both 0 and 3": csv(sheet(PEOPLE, CODES + np.array([0, 0, 1, 1]))),
+    "No worker gives both 'oak' and 'quercus'": csv(
+        LONG.assign(label=LONG["label"][:60].tolist() + LATIN[CODES[:, 2:]].T.ravel().tolist())
+    ),
+    "leading zeros: '0', '00'": csv(
+        LONG.assign(item=[f"{i % N:0{1 + i // 90}}" for i in range(4 * N)])
+    ),
+    "--abstain 'Error: no reply'": csv(
+        LONG.assign(label=LONG["label"].where(LONG.index % 13 > 0, "Error: no reply"))
     ),
     "-99 counts as a class": csv(sheet(PEOPLE, np.where(TALLY[:, :1] == 1, -99, CODES))),
     "differ only in order": csv(LONG.assign(label=["ash|elm", "elm|ash", "oak"] * 40)),
@@ -439,6 +456,53 @@ DOUBTS = {
 @pytest.mark.parametrize("doubt", DOUBTS)
 def test_a_doubt_is_a_warning(doubt):
     assert doubt in " ".join(read(DOUBTS[doubt]).warnings)
+
+
+@pytest.mark.parametrize(
+    "classes",
+    [("A+", "A", "A-"), ("<5", "5", ">5"), ("1.5", "15", "1-5"), ("error", "fine", "fine")],
+)
+def test_classes_that_only_look_alike_are_no_doubt(classes):
+    assert read(csv(sheet(PEOPLE, np.array(classes)[CODES]))).warnings == ()
+
+
+def test_classes_of_separate_jobs_or_of_labelling_functions_are_no_doubt():
+    other = LONG.assign(item=LONG["item"] + "b", rater=LONG["rater"] + "b", label=CODES.T.ravel())
+    assert read(csv(pd.concat([LONG, other]))).warnings == ()
+    says = np.where(CODES == [0, 1, 2, 0], TREES[CODES], "")
+    assert read(csv(sheet(NUMBERED, says))).warnings == ()
+
+
+@pytest.mark.parametrize(
+    "merged", [["item", "rater"], ["item", "essay", "rater"], ["rater", "item"]]
+)
+def test_a_merged_cell_stands_in_each_of_its_rows(merged, tmp_path):
+    LONG.sort_values(merged).set_index(merged).to_excel(tmp_path / "votes.xlsx", startrow=2)
+    assert openpyxl.load_workbook(tmp_path / "votes.xlsx").active.merged_cells.ranges
+    table = read_votes(tmp_path / "votes.xlsx")
+    assert votes_of(table) == expected(PEOPLE) and table.warnings == ()
+
+
+def test_a_row_of_votes_that_is_merged_over_two_texts_counts_once(tmp_path):
+    sides = (sheet(PEOPLE, side=side, text=[f"{side} of {i}" for i in IDS]) for side in "AB")
+    book = openpyxl.Workbook()
+    book.active.append(["item", *PEOPLE, "side", "text"])
+    for row in pd.concat(sides).sort_index(kind="stable").to_numpy().tolist():
+        book.active.append(row)
+    for top in range(2, 2 * N + 1, 2):
+        for letter in "ABCDE":
+            book.active.merge_cells(f"{letter}{top}:{letter}{top + 1}")
+    book.save(tmp_path / "votes.xlsx")
+    table = read_votes(tmp_path / "votes.xlsx")
+    assert votes_of(table) == expected(PEOPLE) and table.warnings == ()
+
+
+def test_files_that_call_the_task_differently_are_told_so(tmp_path):
+    for rater, name in zip(PEOPLE, ["item", "item", "id", "task"], strict=True):
+        own = sheet(PEOPLE)[["item", rater]].set_axis([name, "label"], axis=1)
+        own.to_csv(tmp_path / f"{rater}.csv", index=False)
+    with pytest.raises(jc.InputError, match="Only some files have 'item', 'id', 'task'"):
+        read_votes(tmp_path)
 
 
 def test_what_is_known_of_the_workers_is_no_doubt():

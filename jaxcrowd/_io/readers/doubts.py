@@ -1,60 +1,131 @@
 """What the votes, once read, say against the reading, whatever the layout was."""
 
+import math
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterator
+from itertools import chain, islice
 
 import numpy as np
+import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from jaxcrowd._io.read_options import option
 from jaxcrowd._io.readers import spelling
 from jaxcrowd._io.readers.columns import Column
+from jaxcrowd._io.readers.merging import merged
 from jaxcrowd._io.readers.names import is_aside
-from jaxcrowd._io.readers.wording import some
+from jaxcrowd._io.readers.wording import quoted, some
 
 _PANEL = 60  # Among more workers, some are bound to be on their own.
 _FEW_VOTES, _MOST_VOTES = 8, 1_000_000
+_COINCIDENCE = 0.01  # How often two classes may be pointed out for no reason.
 _DRESS = " .!*`\"'[]"  # What a language model puts around its answer.
+# Accents, marks within words, and the zeros of 01 and 1,0. Signs, as in A- or <5, mean something.
+_SLIGHT = re.compile(r"[\u0300-\u036f'’]|(?<=[^\W\d])[\s_-]+(?=[^\W\d])|^0+(?=\d)|(?<=\d),00?$")
 _MISSING_CODES = (-9999, -999, -99, -9, 99, 999, 9999)
+_FAILURE = re.compile(
+    r"((parse|parsing|api).?)?error(:.*)?|time(d.)?out|unpars[ae]+ble|skip(ped)?|abstain(ed)?"
+)
 
 
 def doubts(task: Column, worker: Column, label: Column, *, are_named: bool) -> Iterator[str]:
-    """`are_named` says that the user listed the workers."""
+    """For votes in the order of their tasks. `are_named` says that the user listed the workers."""
     keys = label.label_keys()
+    for value in label.values[_are_no_answers(keys)][:1]:
+        mend = f"If it means no vote, pass {option('abstain', value)}."
+        yield f"{quoted(value)} counts as a class. {mend}"
+    yield from _padded_ids("task", task)
+    yield from _padded_ids("worker", worker)
+    split = [_alike_classes(label, keys)]
+    if len(worker.codes) <= _MOST_VOTES and 1 < len(worker.values) <= _PANEL:
+        if not are_named and (verdicts := list(filter(is_aside, worker.values))):
+            yield (
+                f"{some(verdicts)} counts as a worker. If it holds true labels or a summary, take "
+                f"it out of the votes; {option('gold')} takes true labels."
+            )
+        yield from _loners("task", task, worker, least=1)
+        split.append(_loners("label", label, worker, least=2))
+    if max(len(worker.codes), len(keys) * len(worker.values), len(keys) ** 2) <= _MOST_VOTES:
+        split.append(_classes_apart(task, worker, label))
+    yield from islice(chain(*split), 1)  # They are signs of one fault: a class with two names.
+
+
+def _are_no_answers(keys: list[str]) -> NDArray[np.bool_]:
+    """A code such as -99 among small numbers, or a word such as 'error' beside a choice."""
     if all(map(spelling.is_number, keys)):
         numbers = np.array(keys, float)
         is_code = np.isin(numbers, _MISSING_CODES)
-        if is_code.any() and ((numbers >= -3) & (numbers <= 20) != is_code).all():
-            code = label.values[is_code].tolist()[0]
-            yield f"{code} counts as a class. If it means no vote, pass {option('abstain', code)}."
+        return is_code & ((numbers >= -3) & (numbers <= 20) != is_code).all()
+    has_failed = np.array([_FAILURE.fullmatch(key) is not None for key in keys])
+    return has_failed & (np.sum(~has_failed) > 1)
 
-    sets = [frozenset(own.strip(_DRESS) or own for own in re.split("[;|]", key)) for key in keys]
-    if len(set(sets)) < len(set(keys)):
-        alike = Counter(sets).most_common(1)[0][0]
+
+def _padded_ids(role: str, ids: Column) -> Iterator[str]:
+    """A file that has been through a spreadsheet has 7 where the others have 007."""
+    if ids.values.dtype.kind == "O":
+        text = spelling.texts(ids.values)
+        if pc.any(pc.starts_with(text, "0")).as_py():
+            _, examples = merged(ids, pc.replace_substring_regex(text, r"^0+(\d+)$", r"\1"))
+            if examples:
+                yield (
+                    f"Kept apart {role}s that differ only in leading zeros: {examples}. If they "
+                    "are the same, spell them alike."
+                )
+
+
+def _alike_classes(label: Column, keys: list[str]) -> Iterator[str]:
+    def bare(choice: str) -> str:
+        return _SLIGHT.sub("", unicodedata.normalize("NFKD", choice).strip(_DRESS)) or choice
+
+    sets = {key: frozenset(map(bare, re.split("[;|]", key))) for key in keys}
+    alike, n_spellings = Counter(sets.values()).most_common(1)[0]
+    if n_spellings > 1:
+        classes = label.values[[sets[key] == alike for key in keys]]
         yield (
-            f"The classes {some(label.values[[own == alike for own in sets]])} differ only in "
+            f"The classes {some(classes)} differ only in "
             + (
                 f"order. If they are sets of choices, pass {option('multi_label', True)}."
                 if len(alike) > 1
-                else "punctuation. If they are one class, spell them alike."
+                else "punctuation, accents or zeros. If they are one class, spell them alike."
             )
         )
 
-    if not 1 < len(worker.values) <= _PANEL or len(worker.codes) > _MOST_VOTES:
-        return
-    if not are_named and (verdicts := list(filter(is_aside, worker.values))):
+
+def _loners(noun: str, column: Column, worker: Column, least: int) -> Iterator[str]:
+    """Among workers with at least so many values: a labelling function gives a single class."""
+    gives = np.zeros((len(column.values), len(worker.values)), bool)
+    gives[column.codes, worker.codes] = True
+    is_busy = (worker.counts() >= _FEW_VOTES) & (gives.sum(0) >= least)
+    is_alone = is_busy & ~gives[gives.sum(1) > 1].any(0)
+    if is_alone.any() and not is_alone.all():
         yield (
-            f"{some(verdicts)} counts as a worker. If it holds true labels or a summary, take it "
-            f"out of the votes; {option('gold')} takes true labels."
+            f"The worker {some(worker.values[is_alone])} shares no {noun} with any other. "
+            f"Check that they spell their {noun}s alike."
         )
-    for noun, column, least in (("task", task, 1), ("label", label, 2)):
-        gives = np.zeros((len(column.values), len(worker.values)), bool)
-        gives[column.codes, worker.codes] = True
-        # One who gives a single class may be a labelling function.
-        is_busy = (worker.counts() >= _FEW_VOTES) & (gives.sum(0) >= least)
-        is_alone = is_busy & ~gives[gives.sum(1) > 1].any(0)
-        if is_alone.any() and not is_alone.all():
+
+
+def _classes_apart(task: Column, worker: Column, label: Column) -> Iterator[str]:
+    """Two classes that meet on tasks, yet no worker gives both, as where some count from 1."""
+    n_classes, n_workers = len(label.values), len(worker.values)
+    cells = label.codes * n_workers + worker.codes
+    votes = np.bincount(cells, minlength=n_classes * n_workers).reshape(n_classes, n_workers)
+    votes = votes[:, np.count_nonzero(votes, 0) > 1]
+    meet = np.zeros((n_classes, n_classes), bool)
+    first = np.flatnonzero(task.codes[1:] == task.codes[:-1])
+    meet[label.codes[first], label.codes[first + 1]] = True
+    gives = (votes > 0).astype(np.float32)
+    are_apart = (gives @ gives.T == 0) & np.outer(gives.any(1), gives.any(1))
+    for pair in np.argwhere(np.triu(meet | meet.T) & are_apart):
+        each = votes[pair].sum(0)
+        share = votes[pair[0]].sum() / each.sum()
+        each = each[each > 0]
+        # That each worker keeps to one of the two, if all choose between them alike.
+        log_chance = np.logaddexp(each * np.log(share), each * np.log1p(-share)).sum()
+        if log_chance < np.log(_COINCIDENCE / math.comb(n_classes, 2)):
+            a, b = map(quoted, label.values[pair])
             yield (
-                f"The worker {some(worker.values[is_alone])} shares no {noun} with any other. "
-                f"Check that they spell their {noun}s alike."
+                f"No worker gives both {a} and {b}, though they meet on tasks. Check that all "
+                "workers use the same classes, and spell them alike."
             )

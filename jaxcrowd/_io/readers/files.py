@@ -3,8 +3,9 @@
 import dataclasses
 import glob
 import os
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -18,6 +19,8 @@ from jaxcrowd._io.readers.names import FILE, plain
 from jaxcrowd._io.readers.table import Table
 from jaxcrowd._io.readers.wording import counted, some
 from jaxcrowd._io.unclear import Reading, Unclear
+
+T = TypeVar("T")
 
 _ENDINGS = (".csv", ".tsv", ".txt", ".json", ".jsonl", ".ndjson", ".xlsx", ".parquet")
 
@@ -63,7 +66,24 @@ def short_names(files: list[Path]) -> list[str]:
     return next(fitting, [str(file) for file in files])
 
 
-def one_table(tables: dict[str, Table]) -> Table:
+def from_files(tables: dict[str, Table], interpret: Callable[[Table], T]) -> T:
+    """Read them as one. Where that fails, columns of different names are the likeliest cause."""
+    table = _one_table(tables)
+    try:
+        return interpret(table)
+    except InputError as error:
+        shared = set.intersection(*(set(map(plain, own.names)) for own in tables.values()))
+        odd = [name for name in table.names if plain(name) not in shared and name != FILE]
+        if not odd or FILE not in table.names:
+            raise
+        more = f" Only some files have {some(odd)}: a column needs the same name in each."
+        if not isinstance(error, Unclear):
+            raise InputError(f"{error}{more}") from None
+        error.cause += more
+        raise
+
+
+def _one_table(tables: dict[str, Table]) -> Table:
     """Columns line up by name, whatever their order, case and spacing."""
     if len({table.has_header for table in tables.values()}) > 1:
         bare = [name for name, table in tables.items() if not table.has_header]
@@ -124,8 +144,8 @@ def check_each_file(votes: RawVotes, options: ReadOptions) -> None:
     voting = file.values[file.rows(filled[:, answers].any(1)).counts() > 0]
     if (silent := table.frame.iloc[:, position].cat.categories.difference(voting)).size:
         raise InputError(
-            f"The file {some(silent)} has no votes in {table.quote(answers)}. Give its columns the "
-            "names that the others have, or leave it out."
+            f"The file {some(silent)} has no votes in {table.quote(answers)}. Mend it, or leave "
+            "it out."
         )
     workers = votes.roles.get("worker", [])
     if position in workers:

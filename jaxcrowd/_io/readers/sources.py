@@ -17,7 +17,7 @@ from jaxcrowd._io.read_options import ReadOptions, option
 from jaxcrowd._io.readers import limits
 from jaxcrowd._io.readers.delimited import read_delimited
 from jaxcrowd._io.readers.documents import document_table, parse_json
-from jaxcrowd._io.readers.files import one_table, several_files, short_names
+from jaxcrowd._io.readers.files import from_files, several_files, short_names
 from jaxcrowd._io.readers.frames import from_array, from_arrow, from_frame, from_npy, from_parquet
 from jaxcrowd._io.readers.table import Table
 from jaxcrowd._io.readers.wording import Warned, some
@@ -51,10 +51,10 @@ def read_source(data: Any, options: ReadOptions, interpret: Callable[[Table], T]
     try:
         if (files := several_files(data)) is not None:
             named = zip(short_names(files), files, strict=True)
-            return interpret(one_table({name: _only_table(f, options) for name, f in named}))
+            return from_files({name: _only_table(f, options) for name, f in named}, interpret)
         tables = _tables(held(data), options)
         if options.sheet == "*":
-            return interpret(one_table({str(table.sheet): table for table in tables}))
+            return from_files({str(table.sheet): table for table in tables}, interpret)
         return interpret(tables[0]) if len(tables) == 1 else from_sheets(tables, interpret)
     except UnicodeEncodeError as error:
         raise InputError(f"The input holds text that is not valid Unicode ({error}).") from None

@@ -1,8 +1,10 @@
 """Excel workbooks: a table for each sheet that may hold the votes."""
 
 import io
+import re
 import warnings
 import zipfile
+from collections import defaultdict
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -17,7 +19,9 @@ from jaxcrowd._io.readers.wording import quoted, some
 from jaxcrowd._io.unclear import NoVotes, Reading, Unclear
 
 T = TypeVar("T")
-Cells = list[tuple[Any, ...]]
+Cells = list[list[Any]]
+
+_MERGE = re.compile(rb'<(?:\w+:)?mergeCell ref="([A-Z]+)(\d+):[A-Z]+(\d+)"')
 
 
 def read_workbook(content: bytes, options: ReadOptions) -> list[Table]:
@@ -88,15 +92,33 @@ def _sheets(content: bytes, options: ReadOptions) -> list[Any]:
 
 def _cells(sheet: Any) -> Cells:
     sheet.reset_dimensions()  # Some programs write a wrong size.
-    rows: Cells = []
+    rows: list[tuple[Any, ...]] = []
     width = 0
     for row in sheet.iter_rows(values_only=True):
         rows.append(row if any(str(c).strip() for c in row if c is not None) else ())
         width = max(width, len(rows[-1]))
         limits.check_size(len(rows) * width, limits.MAX_WORKBOOK_CELLS, "cells in a sheet")
     filled = [i for i, row in enumerate(rows) if row]
-    kept = rows[filled[0] : filled[-1] + 1] if filled else []
-    return [(*row, *[None] * (width - len(row))) for row in kept]
+    cells = [[*row, *[None] * (width - len(row))] for row in rows[: max(filled, default=-1) + 1]]
+    _fill_merged(cells, sheet)
+    return cells[min(filled, default=0) :]
+
+
+def _fill_merged(cells: Cells, sheet: Any) -> None:
+    """A cell that is merged down several rows, as a task is over its votes, stands in each."""
+    from openpyxl.utils import column_index_from_string
+
+    with sheet._get_source() as xml:  # openpyxl gives merges only if it loads every cell.
+        merges = _MERGE.findall(xml.read())
+    tops: dict[int, dict[int, int]] = defaultdict(dict)  # by row, and then by column
+    for letters, first, last in merges:
+        for i in range(int(first), min(int(last), len(cells))):
+            tops[i][column_index_from_string(letters.decode()) - 1] = int(first) - 1
+    for i, above in tops.items():
+        own = [j for j, cell in enumerate(cells[i]) if cell is not None]
+        # A row that begins merged, and is mostly so, only continues the one above.
+        if own and (len(own) >= len(above) or own[0] < min(above)):
+            cells[i] = [cells[above.get(j, i)][j] for j in range(len(cells[i]))]
 
 
 def _table(title: str, rows: Cells, options: ReadOptions) -> Table:
