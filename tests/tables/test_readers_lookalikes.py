@@ -443,6 +443,9 @@ DOUBTS = {
     "differ only in order": csv(LONG.assign(label=["ash|elm", "elm|ash", "oak"] * 40)),
     "'lou' shares no task": csv(LONG.assign(item=LONG["item"] + np.repeat(["", ".png"], [90, 30]))),
     "'lou' shares no label": csv(LONG.assign(label=[*LONG["label"][:90], *CODES[:, 3]])),
+    "'lou' shares hardly any label": csv(
+        LONG.assign(label=[*CODES[:, :3].T.ravel() % 2, *np.linspace(0, 1, N).round(2)])
+    ),
     "Ignored 'lou'": csv(sheet(PEOPLE).assign(lou=np.array(list("AEO"))[CODES[:, 3]])),
     "Ignored 'redone'": csv(LONG.assign(redone=np.where(np.arange(4 * N) % 41, "", "oak"))),
     "'anger', 'fear' (agreeing": csv(

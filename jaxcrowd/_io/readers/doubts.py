@@ -45,8 +45,9 @@ def doubts(task: Column, worker: Column, label: Column, *, are_named: bool) -> I
                 f"{some(verdicts)} counts as a worker. If it holds true labels or a summary, take "
                 f"it out of the votes; {option('gold')} takes true labels."
             )
-        yield from _loners("task", task, worker, least=1)
-        split.append(_loners("label", label, worker, least=2))
+        yield from _loners("task", task, worker, least=1, slack=0)
+        # One who gives a single class may be a labelling function.
+        split.append(_loners("label", label, worker, least=2, slack=0.25))
     if max(len(worker.codes), len(keys) * len(worker.values), len(keys) ** 2) <= _MOST_VOTES:
         split.append(_classes_apart(task, worker, label))
     yield from islice(chain(*split), 1)  # They are signs of one fault: a class with two names.
@@ -93,15 +94,19 @@ def _alike_classes(label: Column, keys: list[str]) -> Iterator[str]:
         )
 
 
-def _loners(noun: str, column: Column, worker: Column, least: int) -> Iterator[str]:
-    """Among workers with at least so many values: a labelling function gives a single class."""
+def _loners(noun: str, column: Column, worker: Column, least: int, slack: float) -> Iterator[str]:
+    """Workers with `least` values or more, and at most `slack` of their votes on shared ones."""
     gives = np.zeros((len(column.values), len(worker.values)), bool)
     gives[column.codes, worker.codes] = True
-    is_busy = (worker.counts() >= _FEW_VOTES) & (gives.sum(0) >= least)
-    is_alone = is_busy & ~gives[gives.sum(1) > 1].any(0)
+    n_votes = worker.counts()
+    shared = worker.rows(column.where(gives.sum(1) > 1)).counts() / n_votes
+    # Among many classes, everyone gives some that nobody else does.
+    is_alone = shared <= (slack if np.median(shared) > 1 - slack else 0)
+    is_alone &= (n_votes >= _FEW_VOTES) & (gives.sum(0) >= least)
     if is_alone.any() and not is_alone.all():
         yield (
-            f"The worker {some(worker.values[is_alone])} shares no {noun} with any other. "
+            f"The worker {some(worker.values[is_alone])} shares "
+            f"{'hardly any' if shared[is_alone].any() else 'no'} {noun} with any other. "
             f"Check that they spell their {noun}s alike."
         )
 
