@@ -19,7 +19,8 @@ from jaxcrowd._io.readers.names import is_aside
 from jaxcrowd._io.readers.wording import quoted, some
 
 _PANEL = 60  # Among more workers, some are bound to be on their own.
-_FEW_VOTES, _MOST_VOTES = 8, 1_000_000
+_FEW_VOTES, _MOST_VOTES, _MOST_CLASSES = 8, 1_000_000, 1000
+_HARDLY = 0.25  # of a worker's votes
 _COINCIDENCE = 0.01  # How often two classes may be pointed out for no reason.
 _DRESS = " .!*`\"'[]"  # What a language model puts around its answer.
 # Accents, marks within words, and the zeros of 01 and 1,0. Signs, as in A- or <5, mean something.
@@ -31,7 +32,7 @@ _FAILURE = re.compile(
 
 
 def doubts(task: Column, worker: Column, label: Column, *, are_named: bool) -> Iterator[str]:
-    """For votes in the order of their tasks. `are_named` says that the user listed the workers."""
+    """For votes sorted by task and worker. `are_named` says that the user listed the workers."""
     keys = label.label_keys()
     for value in label.values[_are_no_answers(keys)][:1]:
         mend = f"If it means no vote, pass {option('abstain', value)}."
@@ -39,17 +40,20 @@ def doubts(task: Column, worker: Column, label: Column, *, are_named: bool) -> I
     yield from _padded_ids("task", task)
     yield from _padded_ids("worker", worker)
     split = [_alike_classes(label, keys)]
-    if len(worker.codes) <= _MOST_VOTES and 1 < len(worker.values) <= _PANEL:
-        if not are_named and (verdicts := list(filter(is_aside, worker.values))):
-            yield (
-                f"{some(verdicts)} counts as a worker. If it holds true labels or a summary, take "
-                f"it out of the votes; {option('gold')} takes true labels."
-            )
-        yield from _loners("task", task, worker, least=1, slack=0)
-        # One who gives a single class may be a labelling function.
-        split.append(_loners("label", label, worker, least=2, slack=0.25))
-    if max(len(worker.codes), len(keys) * len(worker.values), len(keys) ** 2) <= _MOST_VOTES:
-        split.append(_classes_apart(task, worker, label))
+    shape = n_classes, n_workers = len(keys), len(worker.values)
+    if max(len(label.codes), n_classes * n_workers) <= _MOST_VOTES:
+        cells = label.codes * n_workers + worker.codes
+        votes = np.bincount(cells, minlength=n_classes * n_workers).reshape(shape)
+        if 1 < n_workers <= _PANEL:
+            if not are_named and (verdicts := list(filter(is_aside, worker.values))):
+                yield (
+                    f"{some(verdicts)} counts as a worker. If it holds true labels or a summary, "
+                    f"take it out of the votes; {option('gold')} takes true labels."
+                )
+            yield from _own_tasks(task, worker, votes.sum(0))
+            split.append(_own_labels(worker, votes))
+        if n_classes <= _MOST_CLASSES:
+            split.append(_classes_apart(task, label, votes))
     yield from islice(chain(*split), 1)  # They are signs of one fault: a class with two names.
 
 
@@ -94,41 +98,49 @@ def _alike_classes(label: Column, keys: list[str]) -> Iterator[str]:
         )
 
 
-def _loners(noun: str, column: Column, worker: Column, least: int, slack: float) -> Iterator[str]:
-    """Workers with `least` values or more, and at most `slack` of their votes on shared ones."""
-    gives = np.zeros((len(column.values), len(worker.values)), bool)
-    gives[column.codes, worker.codes] = True
-    n_votes = worker.counts()
-    shared = worker.rows(column.where(gives.sum(1) > 1)).counts() / n_votes
-    # Among many classes, everyone gives some that nobody else does.
-    is_alone = shared <= (slack if np.median(shared) > 1 - slack else 0)
-    is_alone &= (n_votes >= _FEW_VOTES) & (gives.sum(0) >= least)
+def _loners(worker: Column, is_alone: NDArray[np.bool_], share: str, noun: str) -> Iterator[str]:
     if is_alone.any() and not is_alone.all():
         yield (
-            f"The worker {some(worker.values[is_alone])} shares "
-            f"{'hardly any' if shared[is_alone].any() else 'no'} {noun} with any other. "
+            f"The worker {some(worker.values[is_alone])} shares {share} {noun} with any other. "
             f"Check that they spell their {noun}s alike."
         )
 
 
-def _classes_apart(task: Column, worker: Column, label: Column) -> Iterator[str]:
+def _own_tasks(task: Column, worker: Column, n_votes: NDArray[np.intp]) -> Iterator[str]:
+    starts = np.flatnonzero(task.codes[1:] != task.codes[:-1]) + 1
+    starts, ends = np.append(0, starts), np.append(starts, len(task.codes))
+    first, last = worker.codes[starts], worker.codes[ends - 1]
+    alone = np.bincount(first, (ends - starts) * (first == last), len(n_votes))
+    return _loners(worker, (alone == n_votes) & (n_votes >= _FEW_VOTES), "no", "task")
+
+
+def _own_labels(worker: Column, votes: NDArray[np.intp]) -> Iterator[str]:
+    """`votes` counts them by class and worker."""
+    shared = votes[np.count_nonzero(votes, 1) > 1].sum(0) / votes.sum(0)
+    # Among many classes, everyone gives some that nobody else does.
+    is_alone = shared <= (_HARDLY if np.median(shared) > 1 - _HARDLY else 0)
+    # One who gives a single class may be a labelling function.
+    is_alone &= (votes.sum(0) >= _FEW_VOTES) & (np.count_nonzero(votes, 0) > 1)
+    return _loners(worker, is_alone, "hardly any" if shared[is_alone].any() else "no", "label")
+
+
+def _classes_apart(task: Column, label: Column, votes: NDArray[np.intp]) -> Iterator[str]:
     """Two classes that meet on tasks, yet no worker gives both, as where some count from 1."""
-    n_classes, n_workers = len(label.values), len(worker.values)
-    cells = label.codes * n_workers + worker.codes
-    votes = np.bincount(cells, minlength=n_classes * n_workers).reshape(n_classes, n_workers)
     votes = votes[:, np.count_nonzero(votes, 0) > 1]
-    meet = np.zeros((n_classes, n_classes), bool)
-    first = np.flatnonzero(task.codes[1:] == task.codes[:-1])
-    meet[label.codes[first], label.codes[first + 1]] = True
     gives = (votes > 0).astype(np.float32)
     are_apart = (gives @ gives.T == 0) & np.outer(gives.any(1), gives.any(1))
+    if not are_apart.any():
+        return
+    meet = np.zeros_like(are_apart)
+    first = np.flatnonzero(task.codes[1:] == task.codes[:-1])
+    meet[label.codes[first], label.codes[first + 1]] = True
     for pair in np.argwhere(np.triu(meet | meet.T) & are_apart):
         each = votes[pair].sum(0)
         share = votes[pair[0]].sum() / each.sum()
         each = each[each > 0]
         # That each worker keeps to one of the two, if all choose between them alike.
         log_chance = np.logaddexp(each * np.log(share), each * np.log1p(-share)).sum()
-        if log_chance < np.log(_COINCIDENCE / math.comb(n_classes, 2)):
+        if log_chance < np.log(_COINCIDENCE / math.comb(len(votes), 2)):
             a, b = map(quoted, label.values[pair])
             yield (
                 f"No worker gives both {a} and {b}, though they meet on tasks. Check that all "
