@@ -8,10 +8,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from jaxcrowd._compiling.programs import SMALL_INPUT
 from jaxcrowd._io.vote_table import Codes, VoteTable
 from jaxcrowd._methods.base import Method
 from jaxcrowd._methods.hints import Hints
-from jaxcrowd._votes.containers import DenseVotes, SparseVotes
+from jaxcrowd._votes.containers import DenseVotes, SparseVotes, Votes
+from jaxcrowd._votes.dense import DenseTable
 
 
 class Capacity(NamedTuple):
@@ -74,12 +76,14 @@ def _holds(room: Capacity, sizes: Capacity) -> bool:
     return bool(np.less_equal(np.array(sizes), np.array(room)).all())
 
 
-def to_votes(table: VoteTable, room: Capacity | None = None) -> DenseVotes | SparseVotes:
+def to_votes(table: VoteTable, room: Capacity | None = None) -> Votes:
     room = room or capacity(table)
     if room.votes is None:
         labels: Any = np.full((room.workers, room.tasks), -1, np.int8)
         labels[table.worker, table.task] = table.label
-        return DenseVotes(labels, room.classes)
+        votes = DenseVotes(labels, room.classes)
+        # Bit arithmetic would take seconds to compile, and save a small table milliseconds.
+        return DenseTable(votes, may_pack=False) if labels.size <= SMALL_INPUT else votes
     return SparseVotes(
         _padded(table.task, room.votes, fill=room.tasks - 1),  # Still sorted by task.
         _padded(table.worker, room.votes, fill=room.workers - 1),

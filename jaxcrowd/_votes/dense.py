@@ -5,7 +5,7 @@ from typing import Self
 
 from jaxtyping import Array, Bool
 
-from jaxcrowd._pytree import pytree
+from jaxcrowd._pytree import pytree, static
 from jaxcrowd._votes.backend import BACKENDS, Backend
 from jaxcrowd._votes.blocked import Blocked
 from jaxcrowd._votes.cells import Cells, Table
@@ -27,6 +27,7 @@ class DenseTable(Table, PerBackend):
     kept: Bool[Array, " workers"] | None = None
     planes: Planes | None = None  # packed once for a CPU's reductions. Elsewhere XLA drops it
     heads: Array | None = None  # likewise counted once, for a fit that only counts heads
+    may_pack: bool = static(default=True)
 
     @classmethod
     def of(cls, source: Cells) -> Self:
@@ -36,7 +37,8 @@ class DenseTable(Table, PerBackend):
     def suits_bits(self, backend: Backend) -> bool:
         packable = isinstance(self.source, PackedVotes) or self.n_tasks >= FEWEST_TASKS_TO_PACK
         many = self.n_workers * self.n_tasks * backend.batch >= FEWEST_VOTES_FOR_BITS
-        return backend.platform == "cpu" and self.n_classes == 2 and packable and many
+        is_binary = self.n_classes == 2
+        return backend.platform == "cpu" and is_binary and self.may_pack and packable and many
 
     def for_head_counts(self) -> Self:
         is_packed = isinstance(self.source, PackedVotes)

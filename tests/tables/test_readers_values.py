@@ -2,6 +2,7 @@
 
 import io
 
+import jax
 import numpy as np
 import pandas as pd
 import pytest
@@ -12,6 +13,7 @@ from jaxcrowd._io.read_options import ReadOptions
 from jaxcrowd._io.readers import align, read_labels, read_votes
 from jaxcrowd._results.to_device import bucket, to_votes
 from jaxcrowd._votes.containers import DenseVotes, SparseVotes
+from jaxcrowd._votes.convert import as_layout
 
 
 def frame(rows):
@@ -184,11 +186,18 @@ def test_many_classes_stay_sparse():
 def test_a_full_table_is_dense_unless_it_has_repeats():
     rows = [("a", "u", "x"), ("b", "u", "y"), ("b", "v", "x")]
     votes = to_votes(read(frame(rows)))
-    assert isinstance(votes, DenseVotes)
+    assert isinstance(votes.source, DenseVotes)
     np.testing.assert_array_equal(
-        votes.labels, np.pad([[0, 1], [-1, 0]], [(0, 62), (0, 4094)], constant_values=-1)
+        votes.source.labels, np.pad([[0, 1], [-1, 0]], [(0, 62), (0, 4094)], constant_values=-1)
     )
     assert isinstance(to_votes(read(frame(rows * 2), duplicates="all")), SparseVotes)
+
+
+@pytest.mark.parametrize(("n_tasks", "has_bits"), [(100, False), (40_000, True)])
+def test_only_a_large_table_compiles_bit_arithmetic(n_tasks, has_bits):
+    rows = [(task, worker, (task + worker) % 2) for task in range(n_tasks) for worker in range(3)]
+    count = jax.jit(lambda votes: as_layout(votes).pair_counts())
+    assert ("popcnt" in count.lower(to_votes(read(frame(rows)))).as_text()) == has_bits
 
 
 def test_buckets_are_few_and_waste_little():
