@@ -11,13 +11,12 @@ from jaxcrowd._votes import bits
 from jaxcrowd._votes.bit_pairs import count_pairs
 from jaxcrowd._votes.bit_sums import count_rows, sum_rows, union
 from jaxcrowd._votes.blocked import Blocked
-from jaxcrowd._votes.blocks import map_blocks, materialise, pad_last, throughout_batch
+from jaxcrowd._votes.blocks import materialise, pad_last, throughout_batch
 from jaxcrowd._votes.column_sums import sum_columns
 from jaxcrowd._votes.layout import PairCounts
 from jaxcrowd._votes.planes import Planes
 
 T = TypeVar("T")
-TASKS_IN_CACHE = 2**20
 
 
 @pytree
@@ -76,13 +75,8 @@ class BitPlanes(Blocked):
         both = self.kept[:, None] & self.kept[None]
         return PairCounts(*(jnp.where(both, count, 0) for count in counts))
 
-    def sum_rows(self, weights: Array, *planes: Array | None) -> Array:
-        lanes = self.planes.lanes
-        return map_blocks(
-            lambda block: sum_rows(weights, *block.of(planes, bits.WORD), lanes),  # type: ignore
-            bits.whole_runs(self.n_tasks, lanes),
-            TASKS_IN_CACHE,
-        )
+    def sum_rows(self, weights: Array, positive: Array | None, present: Array | None) -> Array:
+        return sum_rows(weights, positive, present, self.planes.lanes)
 
     def sum_columns(self, scores: Array, positive: Array | None, present: Array | None) -> Array:
         lanes = self.planes.lanes

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 import jaxcrowd as jc
-from jaxcrowd._votes import bits, dense, heads, packed, planes, scatters, soft_table, sparse_pairs
+from jaxcrowd._votes import bits, dense, heads, planes, scatters, soft_table, sparse_pairs
 from jaxcrowd._votes.backend import BACKENDS
 from jaxcrowd._votes.convert import as_layout
 from tests import oracles
@@ -47,7 +47,6 @@ PATHS = {
 @pytest.fixture
 def bits_at_any_size(monkeypatch):
     monkeypatch.setattr(dense, "FEWEST_VOTES_FOR_BITS", 5000)
-    monkeypatch.setattr(packed, "TASKS_IN_CACHE", 1024)
 
 
 @pytest.mark.filterwarnings("ignore:On a GPU")
