@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from jaxcrowd._io.read_options import option
 from jaxcrowd._io.readers import spelling
 from jaxcrowd._io.readers.columns import Column
+from jaxcrowd._io.readers.labels import abstention_note
 from jaxcrowd._io.readers.merging import merged
 from jaxcrowd._io.readers.names import is_aside
 from jaxcrowd._io.readers.wording import quoted, some
@@ -34,9 +35,7 @@ _FAILURE = re.compile(
 def doubts(task: Column, worker: Column, label: Column, *, are_named: bool) -> Iterator[str]:
     """For votes sorted by task and worker. `are_named` says that the user listed the workers."""
     keys = label.label_keys()
-    for value in label.values[_are_no_answers(keys)][:1]:
-        mend = f"If it means no vote, pass {option('abstain', value)}."
-        yield f"{quoted(value)} counts as a class. {mend}"
+    yield from map(abstention_note, label.values[_are_no_answers(keys)][:1])
     yield from _padded_ids("task", task)
     yield from _padded_ids("worker", worker)
     split = [_alike_classes(label, keys)]

@@ -104,6 +104,11 @@ def stop_at_markers(label: Column, options: ReadOptions, evidence: str) -> None:
         )
 
 
+def abstention_note(value: object) -> str:
+    mend = f"If it means no vote, pass {option('abstain', value)}."
+    return f"{quoted(value)} counts as a class. {mend}"
+
+
 def _too_many(label: Column, limit: int) -> InputError:
     return InputError(
         f"There are {len(label.values):,} different labels, such as {some(label.values, 2)}, and "
@@ -119,10 +124,7 @@ def _doubts(label: Column, options: ReadOptions, *, has_dtypes: bool) -> list[st
         others = spelling.label_keys(label.values[~is_blank]).to_pylist()
         if not has_dtypes and others and all(map(spelling.is_number, others)):
             stop_at_markers(label, options, "The other labels are numbers")
-        mend = (
-            f"If it means no vote, pass {option('abstain', (blank := label.values[is_blank][0]))}"
-        )
-        notes.append(Warned(f"{quoted(blank)} counts as a class. {mend}."))
+        notes.append(Warned(abstention_note(label.values[is_blank][0])))
     counts = label.counts()
     if counts.sum() >= _VOTES_PER_CLASS * len(counts) and (counts == 1).any():
         notes.append(f"Given once only, and perhaps mistyped: {some(label.values[counts == 1])}.")
