@@ -17,7 +17,7 @@ N_WORKERS, N_TASKS = 11, 1004  # which four devices share evenly, and eight do n
 
 
 def mesh_of(n_devices):
-    return jax.make_mesh((n_devices,), ("anything",), devices=jax.devices()[:n_devices])
+    return jax.make_mesh((n_devices,), ("anything",), devices=jax.devices("cpu")[:n_devices])
 
 
 def make_votes(layout, n_tasks):
@@ -128,7 +128,10 @@ def test_results_of_shard_go_with_the_users_arrays_and_with_plain_ones():
 
 
 def test_soft_fit_and_gradients_under_set_mesh_with_sharded_masks_and_priors():
-    X, mesh = make_votes("dense", 200), jax.make_mesh((2, 2), ("a", "b"), devices=jax.devices()[:4])
+    X, mesh = (
+        make_votes("dense", 200),
+        jax.make_mesh((2, 2), ("a", "b"), devices=jax.devices("cpu")[:4]),
+    )
     rng = np.random.default_rng(0)
     skills, logits = rng.random((2, N_WORKERS), np.float32), rng.random((200, 2), np.float32)
     mask = rng.random(X.shape, np.float32)
