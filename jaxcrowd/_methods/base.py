@@ -174,7 +174,7 @@ class Method:
     def takes_shortlist(self, n_tasks: int, n_classes: int) -> bool:
         """Whether, at this size, each task may number its own answers: see `Hints.others`.
 
-        That saves memory with thousands of classes, and must change no label.
+        That saves memory with many classes. Those that nobody chose for a task then tie.
         """
         return False
 

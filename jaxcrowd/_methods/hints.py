@@ -38,6 +38,7 @@ class Hints(NamedTuple):
         types: known types, and -1 where unknown.
         others: if set, each task numbers its own answers from 1, and class 0 stands for this many
             classes that none of its workers chose.
+        shortlist: with `others`, the user's class that each of those numbers stands for, or -1.
         gold_tasks: the gold tasks' votes again, which spares a method passes over all the others.
         n_vectors: how many eigenvectors to cluster the tasks by.
         clustering_workers: a mask of the workers who cluster the tasks, while the others label.
@@ -52,6 +53,7 @@ class Hints(NamedTuple):
     classes: Bool[Array, " classes"] | None = None
     types: Int[Array, " tasks"] | None = None
     others: Float[Array, ""] | None = None
+    shortlist: Int[Array, "tasks classes"] | None = None
     gold_tasks: GoldTasks | None = None
     n_vectors: int | None = None
     clustering_workers: Bool[Array, " workers"] | None = None

@@ -30,7 +30,7 @@ EASES, MASSES = np.polynomial.hermite_e.hermegauss(5)
 PSEUDO_VOTES = 4  # with which each worker is drawn toward the crowd's mean
 EDGE = 1e-3
 CROWDED = 20  # votes per task, from which a minority can stand out, and gets a start of its own
-CLEAR_LEAD = 0.2  # in log-likelihood per task, by which that start must win
+CLEAR_LEAD = 1.0  # in log-likelihood per task, by which that start must win
 POWER_STEPS, POWER_TOLERANCE = 20, 1e-3
 
 
@@ -126,13 +126,14 @@ def fit_lures(
     tolerance: float | Array = TOLERANCE,
     anchor: float | Array | None = None,
     rival: float | Array = -jnp.inf,
+    clear_lead: float | Array = CLEAR_LEAD,
 ) -> Run:
     """Its parameters are a `LureRule`. `counts` is the `class_tally` of `weights`.
 
     The classes are taken as equally likely unless the user has a prior: an estimated one lets a
     lure that many tasks share become the commonest class. The `anchor` holds for the first start.
     The second is a minority's answers, and needs a clear lead over the first. It could follow a
-    wrong camp, so it is tried only if the first is far above a `rival` log-likelihood per vote.
+    wrong camp, so it is tried only if the first is as far above a `rival` log-likelihood per vote.
     """
     sizes = hints.class_sizes(votes)
     n_votes = jnp.where(weights > 0, votes.worker_coverage(tasks), 0)
@@ -164,10 +165,10 @@ def fit_lures(
         return run_em(votes, tasks, start, step, joint, hints, max_rounds, until, first)
 
     def keep_better(number: Array, best: Run) -> Run:
-        is_best = (best.likelihood - rival) * per_task > 1
+        is_best = (best.likelihood - rival) * per_task > clear_lead
         run = run_from(number, is_best & (per_task >= CROWDED))
         lead = (run.likelihood - best.likelihood) * per_task
-        wins = (number == 0) | ((run.rounds > 0) & (lead > CLEAR_LEAD))
+        wins = (number == 0) | ((run.rounds > 0) & (lead > clear_lead))
         return lax.cond(wins, lambda: run, lambda: best)
 
     blank = jax.tree.map(jnp.zeros_like, jax.eval_shape(run_from, 0))

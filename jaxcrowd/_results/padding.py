@@ -104,7 +104,8 @@ def _at_shape(problem: Problem, shape: Capacity, n_classes: int, shortlist: Code
     hints = to_hints(problem, shape)
     if shortlist is not None:
         others: Any = np.float32(n_classes - shortlist.shape[1] + 1)
-        hints = hints._replace(others=others)
+        listed = _padded(shortlist, shape.tasks, shape.classes, fill=-1)
+        hints = hints._replace(others=others, shortlist=listed)
     return Padded(votes, hints, shape, n_classes, shortlist)
 
 
@@ -126,7 +127,8 @@ def _shortlisted(problem: Problem) -> tuple[Problem, Codes]:
     classes = np.full((table.n_tasks, width), -1, np.int32)
     classes[task, column] = label
     label, gold[known] = np.split(column[cell], [table.n_votes])
-    table = dataclasses.replace(table, label=label, classes=pd.RangeIndex(width))
+    # As with repeats, the votes stay a list, in which each can look up its class.
+    table = dataclasses.replace(table, label=label, classes=pd.RangeIndex(width), has_repeats=True)
     return problem.replace(table=table, gold=gold), classes
 
 

@@ -9,6 +9,7 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy.special import expit, log_ndtr, logsumexp, softmax
 
+from jaxcrowd._methods.auto.rows import Rows
 from jaxcrowd._methods.auto.settings import Settings
 from jaxcrowd._methods.auto.typed import TypedModel
 from jaxcrowd._methods.auto.voters import _log_odds_of_agreement, survey
@@ -37,9 +38,9 @@ def test_the_confusion_model_reaches_the_mode_of_its_equation(x64):
     settings, anchor = Settings(tolerance=0.0), 0.3
 
     def fit(X, start):
-        votes = as_layout(X)
-        voters = survey(votes, None, settings)._replace(weights=WEIGHTS)
-        model = TypedModel(votes, voters, Hints(), settings, TYPES, 3000)
+        rows = Rows(as_layout(X), Hints(), CLASSES)
+        voters = survey(rows, settings)._replace(weights=WEIGHTS)
+        model = TypedModel(rows, voters, Hints(), settings, TYPES, 3000)
         return model.run(np.int32(TYPES), anchor, start, model.blank())
 
     shares = np.einsum("i,ijk->kj", WEIGHTS, one_hot(LABELS, CLASSES))
@@ -49,7 +50,7 @@ def test_the_confusion_model_reaches_the_mode_of_its_equation(x64):
     found, effects = run.parameters, run.parameters.effects
 
     joint = np.zeros((TYPES, CLASSES, TASKS))
-    joint += (found.rule.log_types[:, None] + found.log_shares)[..., None]
+    joint += (found.rule.log_types[:, None] + np.log(found.shares))[..., None]
     for i, j, answer in VOTES:
         joint[..., j] += WEIGHTS[i] * log_confusions(effects)[:, i, :, answer]
     assert_allclose(run.posterior, softmax(joint, axis=(0, 1)), atol=1e-8)

@@ -28,11 +28,6 @@ MODELS = {
         "a blend of models",
         "Each vote counts by its worker's skill and bias, allowing for tempting wrong answers.",
     ),
-    "one-coin": (
-        "one skill for each worker",
-        "The classes are too many to learn which are confused, so each worker has one skill, and "
-        "task types were not looked for.",
-    ),
 }
 
 
@@ -47,11 +42,10 @@ class Details(NamedTuple):
 def describe(pool: Pool, details: Details, hints: Hints) -> Description:
     share = float(pool.lure_share)
     name = "confusion" if share < 1 - ALONE else "lure" if share > ALONE else "blend"
-    name = "one-coin" if pool.typed is None else name
     n_gold = 0 if hints.gold is None else int(np.count_nonzero(hints.gold >= 0))
     name = name if np.any(pool.weights) else "confusion"
     sentences = [MODELS[name][1]] * bool(np.any(pool.weights))
-    sentences += [] if pool.typed is None else [_on_types(details, hints)]
+    sentences += [_on_types(details, hints)]
     sentences += _on_workers(pool, details)
     sentences += [f"The probabilities were corrected by {counted(n_gold, 'gold label')}."] * (
         n_gold > 0
@@ -93,14 +87,14 @@ def _on_workers(pool: Pool, details: Details) -> list[str]:
 
 def _warnings(pool: Pool, details: Details) -> tuple[Message, ...]:
     gold = "the true labels of 50 to 100 random tasks as ", Option("gold"), "."
-    if pool.signal < 1:
+    if pool.signal < 0.5:
         text = (
             "The workers' agreement is at chance: they agree no more than if they guessed, so the "
             "labels deserve no confidence. Check the instructions and that the task ids match "
             "across workers, or pass "
         )
         return (warning("fit.chance-agreement", text, *gold),)
-    errs_together = pool.typed is not None and (details.n_types > 1 or pool.lure_share > ALONE)
+    errs_together = details.n_types > 1 or pool.lure_share > ALONE
     if not errs_together or details.overturned < FRAGILE:
         return ()
     text = (

@@ -22,13 +22,12 @@ from jaxcrowd._votes.layout import Layout
 MAX_STEPS, TOLERANCE = 200, 1e-3
 LONGEST_STEP = 2.0  # in log-odds, since Newton's step overshoots where a softmax is flat
 FOLDS = 10
-PLAINLY = 3.0  # standard errors
 
 
 class Features(NamedTuple):
     base: Float[Array, "tasks classes"]  # the log-probabilities without gold
     opinions: Float[Array, "tasks classes opinions"]  # the models' log-probabilities
-    context: Float[Array, "tasks context"]  # a constant, the vote shares and the task's type
+    context: Float[Array, "tasks context"]  # such as a constant and the vote shares
 
 
 @pytree
@@ -87,8 +86,7 @@ def fit_layer(
 
     `usual` has the classes' shares and the mean confidence, over all the tasks.
     """
-    opinion_scale, context_scale = settings.gold_opinion, settings.gold_context
-    dtype, known = votes.dtype, (gold >= 0)[:, None]
+    scale, dtype, known = settings.gold_deviation, votes.dtype, (gold >= 0)[:, None]
     truth = jax.nn.one_hot(gold, votes.n_classes, dtype=dtype)
     n_gold = truth.sum()
     per_task = safe_divide(jnp.sum(truth * votes.votes_per_task()[:, None]), n_gold)
@@ -98,14 +96,14 @@ def fit_layer(
         """From coefficients whose prior is the standard normal."""
         opinions, context, workers = jnp.split(z, (ends[0], len(z) + ends[1]))
         context = context.reshape(-1, votes.n_classes)
-        return GoldLayer(opinion_scale * opinions, context_scale * context, worker_scale * workers)
+        return GoldLayer(settings.gold_opinion * opinions, scale * context, worker_scale * workers)
 
     def gradient(z: Array, chance: Array) -> Array:
         residual = chance - truth
         opinions = jnp.sum(features.opinions * residual[..., None], axis=(0, 1))
         context = einsum("jc,jk->ck", features.context, residual).ravel()
         workers = worker_scale * answer_sums(votes, residual)
-        return z + jnp.concatenate([opinion_scale * opinions, context_scale * context, workers])
+        return z + jnp.concatenate([settings.gold_opinion * opinions, scale * context, workers])
 
     def step(state: tuple) -> tuple:
         steps, z, logits, last_slope, direction = state
@@ -123,7 +121,7 @@ def fit_layer(
     def unsettled(state: tuple) -> Array:
         return (state[0] == 0) | ((state[0] < MAX_STEPS) & (jnp.abs(state[3]).max() > TOLERANCE))
 
-    worker_scale = settings.gold_worker / jnp.sqrt(per_task.clip(min=1))
+    worker_scale = scale / jnp.sqrt(per_task.clip(min=1))  # so a task's workers have it together
     zero = jnp.zeros(ends[0] + features.context.shape[1] * votes.n_classes - ends[1], dtype)
     sampled = _sampled(truth, features.base, settings.gold_shortage * usual[0])
     logits = jnp.where(sampled[None], features.base, IMPOSSIBLE)
@@ -131,10 +129,10 @@ def fit_layer(
     before, after = jax.nn.log_softmax(jnp.stack([logits, fitted]))
     gain = jnp.where(truth > 0, after - before, 0).sum() - jnp.sum(z**2) / 2
     kept = 1 - settings.gold_luck / gain.clip(min=settings.gold_luck + 1e-9)
-    return layer(z * kept * _trust(truth, features.base, usual[1]))
+    return layer(z * kept * _trust(truth, features.base, usual[1], settings.plainly))
 
 
-def _trust(truth: Array, base: Array, usual_confidence: Array) -> Float[Array, ""]:
+def _trust(truth: Array, base: Array, usual_confidence: Array, plainly: Array) -> Float[Array, ""]:
     """Under 1 if the gold looks like corrections: tasks that are plainly doubtful, and mislabelled.
 
     From those the layer would learn to reverse the labels of all the other tasks.
@@ -142,7 +140,7 @@ def _trust(truth: Array, base: Array, usual_confidence: Array) -> Float[Array, "
     known, confidence = truth.sum(1), jnp.exp(base.max(1))
     gap = known * (usual_confidence - confidence)
     n_gold, total = known.sum().clip(min=1), gap.sum()
-    is_picked = total > PLAINLY * jnp.sqrt((jnp.sum(gap**2) - total**2 / n_gold).clip(min=0) + 1e-2)
+    is_picked = total > plainly * jnp.sqrt((jnp.sum(gap**2) - total**2 / n_gold).clip(min=0) + 1e-2)
     right = jnp.where(base > base.max(1, keepdims=True) - 1e-4, truth, 0).sum() / n_gold
     return jnp.where(is_picked, (2 * right).clip(max=1), 1)
 

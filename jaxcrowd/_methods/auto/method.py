@@ -11,6 +11,7 @@ from jaxtyping import Array, Float, Int
 from jaxcrowd._methods.auto.describe import Details, describe
 from jaxcrowd._methods.auto.gold import cross_fit
 from jaxcrowd._methods.auto.pool import Opinions, Pool
+from jaxcrowd._methods.auto.rows import Rows, rows_of
 from jaxcrowd._methods.auto.settings import Settings
 from jaxcrowd._methods.auto.typed import Search, TypedModel
 from jaxcrowd._methods.auto.voters import TINY, Survey, dot, survey
@@ -18,13 +19,14 @@ from jaxcrowd._methods.base import Iterative, Outcome, Traits, method_options
 from jaxcrowd._methods.hints import Hints, log_shares
 from jaxcrowd._methods.lure import class_tally, fit_lures
 from jaxcrowd._methods.outcome import Description
-from jaxcrowd._numerics import einsum, matmul, row_shares
+from jaxcrowd._numerics import matmul, row_shares
 from jaxcrowd._spectral.groups import Groups, rename
 from jaxcrowd._votes.layout import Layout
 
 MOST_TYPES = 5
-# The limits of memory and time, past which the classes are not told apart: always up to the first
-# number of classes, never past the second, and in between up to this many tasks × classes.
+# The limits of memory and time. Tasks have a column for every class, and classes a row each in the
+# tables by worker: always up to the first number, never past the second, and in between up to this
+# many cells.
 FEW_CLASSES, MOST_CLASSES, MOST_CELLS = 32, 256, 2**24
 
 
@@ -37,8 +39,6 @@ class Auto(Iterative):
     Without `n_types` it finds up to five types. In `jaxcrowd.fit`, whose shapes cannot depend on
     the votes, the reliabilities of the unused ones are 0. A class prior replaces the estimated
     shares of the classes once the workers' skills have been learnt.
-
-    Past 256 classes, or past 32 with 17 million tasks × classes, the lure model stands alone.
 
     Attributes:
         ordinal: whether the classes are grades in order, so that near misses are likelier.
@@ -79,22 +79,12 @@ class Auto(Iterative):
 def fit_auto(
     method: Auto, votes: Layout, n_types: int | None, hints: Hints, settings: Settings
 ) -> Outcome:
-    width, sizes = n_types or MOST_TYPES, hints.class_sizes(votes)
-    is_alike = hints.others is not None or method.takes_shortlist(votes.n_tasks, votes.n_classes)
-    voters = survey(votes, 1 / sizes.sum() if is_alike else None, settings)
-    blind = hints._replace(gold=None, class_prior=None)
-    model = TypedModel(votes, voters, blind, settings, width, method.max_steps, method.ordinal)
-    search = None if is_alike else _search(model, n_types)
-    pool = _with_prior(_pool(model, search), hints, model.tasks)
-
-    opinions = pool.opinions(votes, hints, model.counts)
-    pool = _with_doubt(pool, opinions, search, settings)
-    hedged = pool.hedged(opinions)
-    if search is not None:
-        pool = _with_mistakes(pool, opinions, hedged, settings)
-        pool, types = _easiest_first(pool, opinions, hints)
-        opinions = opinions._replace(types=types)
-    features, held_out = pool.features(opinions, hedged), None
+    model = _typed_model(method, votes, n_types or MOST_TYPES, hints, settings)
+    search = _search(model, n_types)
+    pool = _pool(model, search, hints)
+    opinions = pool.opinions(model.rows, hints, model.counts)
+    pool, types = _easiest_first(_with_shares(pool, model.rows, opinions), opinions, hints)
+    features, held_out = pool.features(model.rows, opinions), None
     if hints.gold is not None:
         answered = opinions.counts.sum(0) > 0
         layer, held_out = cross_fit(votes, lax.stop_gradient(features), answered, hints, settings)
@@ -103,24 +93,30 @@ def fit_auto(
     leads = features.base.max(1)[None] - features.base.T < 1e-4
     overturned = jnp.where(leads, opinions.counts, 0).max(0) < opinions.counts.max(0) - 1e-4
     details = Details(
-        jnp.full(width, -jnp.inf, votes.dtype) if search is None else search.evidence,
+        search.evidence,
         overturned.sum().astype(votes.dtype) / model.n_tasks,
-        voters.n_votes > 0,
-        opinions.types.max() + 1,
+        model.survey.n_votes > 0,
+        types.max() + 1,
         jnp.int32(n_types or 0),
     )
-    groups, scores = Groups(votes, opinions.types, width), pool.scores(votes, features, hints)
+    groups, scores = Groups(votes, types, model.width), pool.scores(votes, features, hints)
     return Outcome(scores, groups, None, 0, pool, True, held_out, details)
 
 
 def type_evidence(votes: Layout, max_types: int) -> Float[Array, " types"]:
     """The log evidence for 1, 2, ... types, as `Auto` finds it."""
-    method, settings = Auto(), Settings()
-    if method.takes_shortlist(votes.n_tasks, votes.n_classes):
-        return jnp.full(max_types, -jnp.inf, votes.dtype)
-    voters = survey(votes, None, settings)
-    model = TypedModel(votes, voters, Hints(), settings, max_types, method.max_steps)
-    return _search(model, None).evidence
+    return _search(_typed_model(Auto(), votes, max_types, Hints(), Settings()), None).evidence
+
+
+def _typed_model(
+    method: Auto, votes: Layout, width: int, hints: Hints, settings: Settings
+) -> TypedModel:
+    n_rows = min(max(FEW_CLASSES, MOST_CELLS // votes.n_workers), MOST_CLASSES)
+    if hints.shortlist is None and (method.ordinal or votes.n_classes < n_rows):
+        n_rows = votes.n_classes
+    rows, blind = rows_of(votes, hints, n_rows), hints._replace(gold=None, class_prior=None)
+    voters = survey(rows, settings)
+    return TypedModel(rows, voters, blind, settings, width, method.max_steps, method.ordinal)
 
 
 def _search(model: TypedModel, n_types: int | None) -> Search:
@@ -133,98 +129,88 @@ def _search(model: TypedModel, n_types: int | None) -> Search:
     )
 
 
-def _pool(model: TypedModel, search: Search | None) -> Pool:
-    """Fit the lure model, and weigh it and chance against the confusion model."""
+def _pool(model: TypedModel, search: Search, hints: Hints) -> Pool:
+    """Both models, and how far to believe them."""
+    settings, voters, sizes = model.settings, model.survey, model.rows.sizes
+    knows, lure_share = _lures(model, search)
+    # Honest workers and liars may agree by chance on the whole, and yet show the truth.
+    gain = search.evidence.max() - _blind_likelihood(voters, sizes)
+    signal = jax.nn.sigmoid(jnp.logaddexp(voters.log_odds, gain))
+
+    # Gini's impurity over its largest value: 1 for even classes, and near 0 if one dominates.
+    each = search.shares / sizes.clip(min=1)
+    evenness = (1 - jnp.sum(search.shares * each)) / (1 - 1 / sizes.sum().clip(min=2))
+    # It takes three votes to tell a common class from a bias toward it.
+    thin = jnp.sum(model.tasks & (model.company < 2.5)).astype(sizes.dtype) / model.n_tasks
+    prior = sizes * each ** (1 - thin * (settings.even_prior * evenness).clip(max=1))
+    # Workers who differ in bias may not mean the same classes. Doubt would blur a rare class.
+    doubt = evenness**2 * search.bias_variance / (search.bias_variance + settings.bias_variance)
+    return Pool(
+        weights=voters.weights,
+        abstainers=voters.abstainers,
+        typed=search.rule,
+        knows=knows,
+        lure_share=lure_share,
+        prior=prior,
+        given_prior=_mean_prior(hints, model.tasks, sizes.dtype),
+        class_shares=search.shares,
+        temperature=1 + settings.tempering * doubt,
+        hedge=settings.hedge * doubt,
+        signal=signal,
+        shared_mistake=settings.shared_mistake * evenness,
+    )
+
+
+def _lures(model: TypedModel, search: Search) -> tuple[Array | None, Float[Array, ""]]:
+    """The lure model's skills, and its weight beside the confusion model."""
     votes, voters, settings = model.votes, model.survey, model.settings
-    n_tasks, zero = model.n_tasks, jnp.zeros((), votes.dtype)
-    knows, lure_share, log_odds = None, zero + float(search is None), voters.log_odds
     # With two classes there is one wrong answer, and on a scale the lure is the next grade.
-    if search is None or (votes.n_classes > 2 and not model.ordinal):
-        has_lures = model.sizes.sum() > 2
-        tolerance = jnp.where(has_lures, model.tolerance, jnp.inf)
-        start = model.shares if model.hints.warm_start is None else model.warm(model.shares)
-        starts = row_shares(start.T), row_shares(class_tally(votes, voters.faction))
-        # The anchor keeps it close to the confusion model, where there is one.
-        rivalry = () if search is None else (settings.anchor, search.evidence.max() / model.n_votes)
-        given = votes, model.tasks, voters.weights, model.counts.T, model.hints
-        run = fit_lures(*given, starts, model.rounds, tolerance, *rivalry)
-        knows = run.parameters.knows
-        if search is not None:
-            lead = (run.likelihood * model.n_votes - search.evidence.max()) / n_tasks
-            lure_share = jnp.where(has_lures, jax.nn.sigmoid(settings.evidence_tasks * lead), 0)
-    if search is not None:
-        # Honest workers and liars may agree by chance on the whole, and yet show the truth.
-        log_odds = jnp.logaddexp(log_odds, search.evidence.max() - _blind_likelihood(voters))
-    signal = jnp.exp(jnp.minimum(log_odds + jnp.log(settings.chance_odds), 0))
-    rule, log_prior = None, None
-    if search is not None:
-        # It takes three votes to tell a common class from a bias toward it.
-        thin = jnp.sum(model.tasks & (model.company < 2.5)).astype(votes.dtype) / n_tasks
-        trust = 1 - thin * (settings.even_prior * _evenness(search, model.sizes)).clip(max=1)
-        rule, log_prior = search.rule, trust * search.log_shares
-    return Pool(*voters[:2], rule, knows, lure_share, signal, zero, zero + 1, log_prior)
+    if votes.n_classes == 2 or model.ordinal:
+        return None, jnp.zeros((), votes.dtype)
+    has_lures, evidence = model.rows.sizes.sum() > 2, search.evidence.max()  # Classes may pad.
+    starts = model.start.T, row_shares(class_tally(votes, voters.faction))
+    # A worker's one skill stands for all the types, and each of them adds to the anchor.
+    odds = search.rule.n_types[0].astype(votes.dtype) * settings.anchor / (1 - settings.anchor)
+    run = fit_lures(
+        *(votes, model.tasks, voters.weights, model.counts.T, model.hints, starts, model.rounds),
+        tolerance=jnp.where(has_lures, model.tolerance, jnp.inf),
+        anchor=odds / (1 + odds),
+        rival=evidence / model.n_votes,
+        clear_lead=settings.clear_lead,
+    )
+    lead = (run.likelihood * model.n_votes - evidence) / model.n_tasks
+    share = jnp.where(has_lures, jax.nn.sigmoid(settings.evidence_tasks * lead), 0)
+    return run.parameters.knows, share
 
 
-def _blind_likelihood(voters: Survey) -> Float[Array, ""]:
+def _blind_likelihood(voters: Survey, sizes: Array) -> Float[Array, ""]:
     """Its log, if each worker draws answers at their own rates, whatever the task."""
-    rates = voters.answers / (voters.n_votes[None] + TINY)
+    rates = voters.answers / (sizes[:, None] * voters.n_votes[None] + TINY)
     return jnp.sum(voters.weights[None] * voters.answers * jnp.log(rates + TINY))
 
 
-def _with_prior(pool: Pool, hints: Hints, tasks: Array) -> Pool:
-    """The user's prior replaces the estimated one. If each task has its own, their mean does."""
+def _mean_prior(hints: Hints, tasks: Array, dtype: Any) -> Float[Array, " classes"] | None:
+    """The log of the user's prior. If each task has its own, their mean stands for them."""
     if (prior := hints.class_prior) is None:
-        return pool
+        return None
     if prior.ndim == 2:
         prior = matmul(tasks.astype(prior.dtype), row_shares(prior)) + 1e-6
-    given = log_shares(prior).astype(pool.weights.dtype)
-    log_prior = None if pool.log_prior is None else given
-    return dataclasses.replace(pool, log_prior=log_prior, given_prior=given)
+    return log_shares(prior).astype(dtype)
 
 
-def _evenness(search: Search, sizes: Array) -> Float[Array, ""]:
-    """Gini's impurity over its largest value: 1 for even classes, and near 0 if one dominates."""
-    return (1 - jnp.sum(jnp.exp(2 * search.log_shares))) / (1 - 1 / sizes.sum().clip(min=2))
-
-
-def _with_doubt(pool: Pool, opinions: Opinions, search: Search | None, settings: Settings) -> Pool:
-    """Doubt the models as far as workers err together or differ in bias.
-
-    Doubt moves probability to rare classes, so it applies only as far as the classes are even.
-    """
-    shares, doubt = None, settings.deviation**2 / settings.bias_variance
-    if search is None:
-        doubt = jnp.zeros_like(pool.hedge) + doubt / (1 + doubt)
-    else:
-        voted, sizes = opinions.shares, opinions.sizes[:, 0]
-        totals = jnp.sum(voted + opinions.modelled[None] * (pool.blend(opinions) - voted), 1)
-        shares = (totals + sizes / sizes.sum()) / (totals.sum() + 1)
-        dependence = (search.evidence.max() - search.evidence[0]) / (totals.sum() + 1)
-        odds = dependence / settings.dependence
-        odds += 1 / (search.bias_precision * settings.bias_variance)
-        doubt = _evenness(search, sizes) ** 2 * odds / (1 + odds)
-    hedge, temperature = settings.hedge * doubt, 1 + settings.tempering * doubt
-    return dataclasses.replace(pool, class_shares=shares, hedge=hedge, temperature=temperature)
-
-
-def _with_mistakes(pool: Pool, opinions: Opinions, hedged: Array, settings: Settings) -> Pool:
-    """A shared mistake: the class gives way to one that a single vote on it might have suggested.
-
-    That is a step of Gibbs sampling, from class to answer and back, so it keeps each class's share.
-    """
-    shares: Any = pool.class_shares
-    joint = einsum("kj,lj->kl", hedged, opinions.shares * opinions.modelled[None])
-    joint += jnp.outer(shares, shares) + TINY * opinions.sizes
-    drawn = matmul(joint / (joint.sum(0, keepdims=True) + TINY), row_shares(joint).T)
-    same = jnp.eye(len(shares), dtype=shares.dtype)
-    return dataclasses.replace(pool, mistakes=same + settings.shared_mistake * (drawn - same))
+def _with_shares(pool: Pool, rows: Rows, opinions: Opinions) -> Pool:
+    """The classes' shares by all the votes, those of the workers with one answer too."""
+    voted, sizes = opinions.shares, rows.sizes
+    totals = rows.totals(voted + opinions.modelled[None] * (pool.blend(opinions) - voted))
+    shares = (totals + sizes / sizes.sum()) / (totals.sum() + 1)
+    return dataclasses.replace(pool, class_shares=shares)
 
 
 def _easiest_first(
     pool: Pool, opinions: Opinions, hints: Hints
 ) -> tuple[Pool, Int[Array, " tasks"]]:
     """Number the types by agreement with the labels. Known ones keep their numbers."""
-    rule: Any = pool.typed
+    rule = pool.typed
     if hints.types is not None:
         return pool, opinions.types
     answered, places = opinions.counts.sum(0) > 0, jnp.arange(rule.skill.shape[1], dtype=jnp.int32)

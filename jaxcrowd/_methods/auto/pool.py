@@ -8,6 +8,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int
 
 from jaxcrowd._methods.auto.gold import Features, GoldLayer
+from jaxcrowd._methods.auto.rows import Rows, rows_of
 from jaxcrowd._methods.auto.typed import TypedRule
 from jaxcrowd._methods.auto.voters import TINY
 from jaxcrowd._methods.hints import IMPOSSIBLE, Hints
@@ -34,25 +35,23 @@ class Opinions(NamedTuple):
 
 @pytree
 class Pool:
-    """Its fields by class are None where the classes are too many to be told apart."""
-
     weights: Float[Array, " workers"]
     abstainers: Bool[Array, " workers"]
-    typed: TypedRule | None  # two fits: one for the labels, and one for the types
+    typed: TypedRule  # two fits: one for the labels, and one for the types
     knows: Float[Array, " workers"] | None  # the lure model's skills
     lure_share: Float[Array, ""]
-    signal: Float[Array, ""]  # under 1 if the workers agree only by chance
-    hedge: Float[Array, ""]  # the weight of the vote shares
+    prior: Float[Array, " rows"]  # the confusion model's
+    given_prior: Float[Array, " classes"] | None  # the log of the user's, which replaces it
+    class_shares: Float[Array, " rows"]
     temperature: Float[Array, ""]
-    log_prior: Float[Array, " classes"] | None = None  # the confusion model's
-    given_prior: Float[Array, " classes"] | None = None  # the log of the user's
-    class_shares: Float[Array, " classes"] | None = None
-    mistakes: Float[Array, "classes classes"] | None = None  # each column sums to 1
+    hedge: Float[Array, ""]  # the weight of the vote shares
+    signal: Float[Array, ""]  # the chance that the workers agree by more than luck
+    shared_mistake: Float[Array, ""]
     layer: GoldLayer | None = None
 
-    def opinions(self, votes: Layout, hints: Hints, modelled: Chances) -> Opinions:
+    def opinions(self, rows: Rows, hints: Hints, modelled: Chances) -> Opinions:
         """`modelled` is the tally of `weights`."""
-        sizes = hints.class_sizes(votes)
+        votes, sizes = rows.votes, rows.columns[:, 0]
         voters = jnp.stack([self.abstainers, jnp.ones_like(self.abstainers)]).astype(sizes.dtype)
         plain, every = jax.vmap(lambda voter: class_tally(votes, voter).T)(voters)
         counts = modelled + plain
@@ -64,15 +63,15 @@ class Pool:
             posterior = jax.nn.softmax(joint, axis=(0, 1))
             return posterior.sum(0), posterior.sum(1)
 
-        models, types = [], jnp.zeros(votes.n_tasks, jnp.int32)
-        if self.typed is not None and (log_prior := self.log_prior) is not None:
+        log_prior = jnp.log(rows.shares(self.prior) + TINY)
+        log_prior = log_prior if self.given_prior is None else self.given_prior[:, None]
 
-            def read(rule: TypedRule) -> tuple[Array, Array]:
-                joint = rule.log_joint(votes, self.weights, modelled, hints.types)
-                return over_classes(joint + log_prior[None, :, None])
+        def read(rule: TypedRule) -> tuple[Array, Array]:
+            joint = rule.log_joint(rows, self.weights, modelled, hints.types)
+            return over_classes(joint + log_prior[None])
 
-            by_class, by_type = jax.lax.map(read, self.typed)
-            models, types = [by_class[0]], jnp.argmax(by_type[1], axis=0).astype(jnp.int32)
+        by_class, by_type = jax.lax.map(read, self.typed)
+        models, types = [by_class[0]], jnp.argmax(by_type[1], axis=0).astype(jnp.int32)
         if self.knows is not None:
             rule = LureRule(self.knows, self.weights, self._prior(sizes), sizes.sum().clip(min=2))
             models.append(over_classes(rule.log_joint(votes, rule.crowding(modelled.T)).T)[0])
@@ -88,19 +87,18 @@ class Pool:
     def blend(self, opinions: Opinions) -> Chances:
         return opinions.models[0] + self.lure_share * (opinions.models[1] - opinions.models[0])
 
-    def _shares(self, sizes: Array) -> Float[Array, "classes 1"]:
-        return sizes / sizes.sum() if self.class_shares is None else self.class_shares[:, None]
-
-    def majority(self, opinions: Opinions) -> Chances:
+    def majority(self, rows: Rows, opinions: Opinions) -> Chances:
         """Smoothed vote shares, whose ties only the user's prior breaks."""
         counts, sizes = opinions.counts, opinions.sizes
         is_chosen = counts > 1e-4
-        others = jnp.where(is_chosen, 0, self._shares(sizes)) / (counts.sum(0, keepdims=True) + 1)
+        others = jnp.where(is_chosen, 0, rows.shares(self.class_shares)) / (
+            counts.sum(0, keepdims=True) + 1
+        )
         chosen = jnp.where(is_chosen, counts + jnp.exp(self._prior(sizes[:, 0]))[:, None], 0)
         left = 1 - others.sum(0, keepdims=True)
         return others + chosen * left / (chosen.sum(0, keepdims=True) + TINY)
 
-    def hedged(self, opinions: Opinions) -> Chances:
+    def hedged(self, opinions: Opinions, majority: Chances) -> Chances:
         """The models' blend, tempered, and mixed with the vote shares.
 
         A class's deficit in log-odds counts in full until it has made up for the number of rivals.
@@ -111,28 +109,26 @@ class Pool:
         plain = jnp.minimum(deficit, jnp.log((sizes.sum() - 1).clip(min=1)))
         odds = sizes * jnp.exp(-plain - (deficit - plain) / self.temperature)
         tempered = odds / odds.sum(0, keepdims=True)
-        return tempered + self.hedge * (self.majority(opinions) - tempered)
+        return tempered + self.hedge * (majority - tempered)
 
-    def features(self, opinions: Opinions, hedged: Chances) -> Features:
+    def features(self, rows: Rows, opinions: Opinions) -> Features:
         """The log-probabilities from the votes alone, and what gold may correct them by."""
-        sizes, majority = opinions.sizes, self.majority(opinions)
-        chances = hedged if self.mistakes is None else matmul(self.mistakes, hedged)
-        chances = self.signal * chances + (1 - self.signal) * self._shares(sizes)
+        sizes, majority = opinions.sizes, self.majority(rows, opinions)
+        # Where the votes mislead, a task could be of any class. That keeps each class's share.
+        blind, belief = rows.shares(self.class_shares), self.signal * (1 - self.shared_mistake)
+        chances = blind + belief * (self.hedged(opinions, majority) - blind)
         chances = majority + opinions.modelled[None] * (chances - majority)
         answered = opinions.counts.sum(0, keepdims=True) > 0
         chances = jnp.where(answered, chances, jnp.exp(self._prior(sizes[:, 0]))[:, None])
 
-        each = jnp.stack([chances, majority, *(0.99 * opinions.models + 0.01 * majority[None])])
+        each = jnp.stack([chances, majority, *((opinions.models + majority[None]) / 2)])
         logs = jnp.log(each.clip(min=1e-30))
         base = jnp.where(sizes > 0, logs[0], IMPOSSIBLE)
         logs = jnp.where(sizes[None] > 0, logs - jnp.log(sizes.clip(min=1))[None], 0)
         context = jnp.zeros((0, base.shape[1]), base.dtype)
-        if self.typed is not None:
-            types = jax.nn.one_hot(
-                opinions.types, self.typed.skill.shape[1], dtype=base.dtype, axis=0
-            )
+        if rows.are_classes:
             departure = opinions.shares - sizes / sizes.sum()
-            context = jnp.concatenate([jnp.full_like(base[:1], 0.6), departure, 0.3 * types])
+            context = jnp.concatenate([jnp.ones_like(base[:1]), departure])
         return Features(base.T, logs.T, context.T)
 
     def scores(self, votes: Layout, features: Features, hints: Hints) -> Float[Array, "rows tasks"]:
@@ -146,8 +142,9 @@ class Pool:
     def predict(
         self, votes: Layout, hints: Hints
     ) -> tuple[Float[Array, "rows tasks"], Int[Array, " tasks"]]:
-        opinions = self.opinions(votes, hints, class_tally(votes, self.weights).T)
-        features = self.features(opinions, self.hedged(opinions))
+        rows = rows_of(votes, hints, len(self.prior))
+        opinions = self.opinions(rows, hints, class_tally(votes, self.weights).T)
+        features = self.features(rows, opinions)
         return self.scores(votes, features, hints), opinions.types
 
     def with_newcomer(self, shares: Array) -> Self:
@@ -155,7 +152,7 @@ class Pool:
             self,
             weights=jnp.append(self.weights, 1),
             abstainers=jnp.append(self.abstainers, False),
-            typed=self.typed and self.typed.with_newcomer(shares),
+            typed=self.typed.with_newcomer(shares),
             knows=None
             if self.knows is None
             else jnp.append(self.knows, matmul(shares, self.knows)),

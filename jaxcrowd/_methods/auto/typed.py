@@ -15,14 +15,14 @@ from jax import lax
 from jax.typing import ArrayLike
 from jaxtyping import Array, Float, Int
 
+from jaxcrowd._methods.auto.rows import Rows
 from jaxcrowd._methods.auto.settings import Settings
 from jaxcrowd._methods.auto.voters import TINY, Survey, answer_and_task_sums, dot
 from jaxcrowd._methods.em import Run, run_em
 from jaxcrowd._methods.hints import IMPOSSIBLE, Hints
 from jaxcrowd._methods.lure import answer_sums, class_tally
-from jaxcrowd._numerics import einsum, matmul
+from jaxcrowd._numerics import einsum, matmul, row_shares
 from jaxcrowd._pytree import pytree
-from jaxcrowd._votes.layout import Layout
 
 T = TypeVar("T")
 
@@ -32,24 +32,20 @@ class TypedRule:
     """The model as it labels tasks."""
 
     skill: Float[Array, "types workers"]
-    log_totals: Float[Array, "types classes workers"]  # of the odds of all answers
-    confusion: Float[Array, "answers classes"]
+    log_totals: Float[Array, "types rows workers"]  # of the odds of all answers
+    confusion: Float[Array, "rows rows"]
     log_types: Float[Array, " types"]
     n_types: Int[Array, ""]  # those in use, which come first
 
     def log_joint(
-        self,
-        votes: Layout,
-        weights: Array,
-        counts: Float[Array, "classes tasks"],
-        types: Array | None,
+        self, rows: Rows, weights: Array, counts: Float[Array, "classes tasks"], types: Array | None
     ) -> Float[Array, "types classes tasks"]:
         """ln P(type, votes | class), without the biases, which are the same for every state."""
-        shared = matmul(self.confusion.T, counts)
+        shared = rows.confusions(self.confusion, counts)
 
         def add_type(m: Array, joint: Array) -> Array:
-            right = class_tally(votes, weights * self.skill[m]).T
-            totals = jax.vmap(votes.coverage)(weights[None] * self.log_totals[m])
+            right = class_tally(rows.votes, weights * self.skill[m]).T
+            totals = rows.coverage(weights[None] * self.log_totals[m])
             own = shared + right - totals + self.log_types[m]
             if types is not None:
                 is_other = (types >= 0) & (types != m) & (self.n_types > 1)
@@ -73,8 +69,8 @@ class Effects(NamedTuple):
     ease: Float[Array, "types 1"]
     general: Float[Array, "1 workers"]
     special: Float[Array, "types workers"]
-    confusion: Float[Array, "answers classes"]  # 0 on the diagonal
-    bias: Float[Array, "answers workers"]
+    confusion: Float[Array, "rows rows"]  # by wrong answer and class
+    bias: Float[Array, "rows workers"]
 
 
 class Parameters(NamedTuple):
@@ -82,14 +78,14 @@ class Parameters(NamedTuple):
     precisions: tuple[Float[Array, ""], ...]  # of the priors of `general` and `bias`
     complexity: Float[Array, ""]  # what the effects take off the log evidence
     rule: TypedRule
-    log_shares: Float[Array, " classes"]
-    batches: Float[Array, "classes workers"]  # what a worker's presence adds to each class
+    shares: Float[Array, " rows"]
+    batches: Float[Array, "rows workers"]  # what a worker's presence adds to each class
 
 
 class Search(NamedTuple):
-    rule: TypedRule  # for the best number of types: the fit for labels, then that for types
-    log_shares: Float[Array, " classes"]
-    bias_precision: Float[Array, ""]
+    rule: TypedRule  # for the best number of types: the anchored fit, then the free one
+    shares: Float[Array, " rows"]
+    bias_variance: Float[Array, ""]  # with one type
     evidence: Float[Array, " types"]  # its log, for each number of types: -inf where not tried
 
 
@@ -101,7 +97,7 @@ class TypedModel:
 
     def __init__(
         self,
-        votes: Layout,
+        rows: Rows,
         survey: Survey,
         hints: Hints,
         settings: Settings,
@@ -109,7 +105,8 @@ class TypedModel:
         rounds: int,
         ordinal: bool = False,
     ) -> None:
-        self.votes, self.survey, self.hints, self.settings = votes, survey, hints, settings
+        self.votes = votes = rows.votes
+        self.rows, self.survey, self.hints, self.settings = rows, survey, hints, settings
         self.width, self.rounds, self.ordinal = width, rounds, ordinal
         self.counts = class_tally(votes, survey.weights).T
         self.company = self.counts.sum(0) + TINY
@@ -117,12 +114,14 @@ class TypedModel:
         self.n_tasks = self.tasks.sum().astype(votes.dtype) + TINY
         # `run_em` divides the log-likelihood by these.
         self.n_votes = jnp.where(self.tasks, votes.votes_per_task(), 0).sum() + TINY
-        haste = (self.n_votes / settings.patient_votes).clip(1, 10)
-        self.tolerance = haste * settings.tolerance * self.n_tasks / self.n_votes
-        self.sizes, self.is_modelled = hints.class_sizes(votes), jnp.sign(survey.weights)
+        self.tolerance = settings.tolerance * self.n_tasks / self.n_votes
+        self.is_modelled, self.start = jnp.sign(survey.weights), self.shares
+        if hints.warm_start is not None:  # Only some tasks may have one.
+            warm = row_shares(jnp.asarray(hints.warm_start)).T
+            self.start = jnp.where(warm.sum(0, keepdims=True) > 0, warm, self.shares)
 
     def blank(self) -> Parameters:
-        m, k, w = self.width, self.votes.n_classes, self.votes.n_workers
+        m, k, w = self.width, self.rows.n_rows, self.votes.n_workers
 
         def zeros(*shape: int) -> Array:
             return jnp.zeros(shape, self.votes.dtype)
@@ -134,15 +133,15 @@ class TypedModel:
 
     def sums(self, posterior: Array, n_types: Array, anchor: Array) -> tuple[Array, ...]:
         """By type: each worker's tasks of each class and right answers; the crowd's confusions."""
-        votes, shares = self.votes, self.shares
+        votes, rows, shares = self.votes, self.rows, self.shares
 
         def add_type(m: Array, sums: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
             own = posterior[m]
             target = own + anchor * (shares * own.sum(0, keepdims=True) - own)
             return (
-                sums[0].at[m].set(jax.vmap(votes.worker_coverage)(target)),
+                sums[0].at[m].set(rows.worker_coverage(target)),
                 sums[1].at[m].set(answer_sums(votes, target.T)),
-                sums[2] + einsum("lj,kj->lk", self.counts, target),
+                sums[2] + rows.confused(target, self.counts),
             )
 
         rule = self.blank().rule
@@ -159,16 +158,16 @@ class TypedModel:
         """
         settings, weights, effects = self.settings, self.survey.weights, last.effects
         seen, right, confused = self.sums(posterior, n_types, anchor)
-        sizes, fixed = self.sizes, settings.deviation**-2
+        sizes, fixed = self.rows.sizes, settings.deviation**-2
         grades = np.arange(len(sizes))
         distance = np.abs(grades[:, None] - grades[None]).astype(weights.dtype)
         usual = -(distance - 1).clip(min=0) * self.ordinal  # on a scale, near misses are likelier
-        is_wrong = sizes[:, None] * distance.clip(max=1)
+        n_wrong = (sizes[:, None] - (distance == 0).astype(sizes.dtype)).clip(min=0)
         costs, precisions = [], []
 
         def odds(effects: Effects) -> tuple[Array, ...]:
             """Of the biases, the confusions, a right answer, and all answers together."""
-            bias, wrong = jnp.exp(effects.bias), jnp.exp(effects.confusion + usual) * is_wrong
+            bias, wrong = jnp.exp(effects.bias), jnp.exp(effects.confusion + usual) * n_wrong
             hit = jnp.exp(effects.ease + effects.general + effects.special)[:, None] * bias[None]
             return bias, wrong, hit, hit + matmul(wrong.T, bias)[None]
 
@@ -179,8 +178,8 @@ class TypedModel:
             effect += ((slope - precision * effect) / (known + precision)).clip(-1, 1)
             costs.append(jnp.sum(by * (precision * effect**2 + jnp.log1p(known / precision))) / 2)
             if precision is not fixed:  # MacKay's update, which only the first fit makes
-                count = jnp.sum(known / (known + precision)) + settings.deviation_weight
-                squares = jnp.sum(effect**2) + settings.deviation_weight / fixed
+                count = jnp.sum(known / (known + precision)) + 1
+                squares = jnp.sum(effect**2) + 1 / fixed
                 precisions.append(jnp.where(n_types == 1, count / squares, precision))
             return effect
 
@@ -211,19 +210,19 @@ class TypedModel:
         # For the rest, the expected count stands for the curvature.
         bias, wrong, hit, total = odds(effects)
         expected = wrong * einsum("li,ki->lk", weights[None] * bias, jnp.sum(seen / total, 0))
-        confusion = step(effects.confusion, confused * is_wrong - expected, expected, fixed, 1)
+        confusion = step(effects.confusion, confused - expected, expected, fixed, 1)
         effects = effects._replace(confusion=confusion)
 
         bias, wrong, hit, total = odds(effects)
         expected = bias * matmul(wrong, jnp.sum(seen / total, 0)) + jnp.sum(seen * hit / total, 0)
         slope = self.survey.answers * self.is_modelled[None] - expected
-        slope, expected = in_turn(slope, settings.bias_information * expected)
+        slope, expected = in_turn(slope, expected)
         bias = step(effects.bias, slope, expected, last.precisions[1], weights[None])
         effects = effects._replace(bias=bias)
 
-        totals = posterior.sum(2)
-        types = jnp.where(jnp.arange(self.width, dtype=jnp.int32) < n_types, totals.sum(1) + 1, 0)
-        classes = totals.sum(0) + sizes
+        is_used = jnp.arange(self.width, dtype=jnp.int32) < n_types
+        types = jnp.where(is_used, posterior.sum((1, 2)) + 1, 0)
+        classes = self.rows.totals(posterior.sum(0)) + sizes
         classes /= classes.sum()
         rule = TypedRule(
             effects.ease + effects.general + effects.special,
@@ -235,14 +234,11 @@ class TypedModel:
         batches = jnp.where(
             n_types == 1, self.batches(seen[0], posterior[0], classes), last.batches
         )
-        log_shares = jnp.log(classes + TINY)
         return Parameters(
-            effects, tuple(precisions), sum(costs[1:], costs[0]), rule, log_shares, batches
+            effects, tuple(precisions), sum(costs[1:], costs[0]), rule, classes, batches
         )
 
-    def batches(
-        self, seen: Array, posterior: Array, shares: Array
-    ) -> Float[Array, "classes workers"]:
+    def batches(self, seen: Array, posterior: Array, shares: Array) -> Float[Array, "rows workers"]:
         """The log of each worker's mix of classes over the crowd's, shared among a task's workers.
 
         Without it, a worker who was given one class would pass for biased toward it. The mixes are
@@ -252,10 +248,10 @@ class TypedModel:
         variance = (jnp.sum(posterior**2) / self.n_tasks - jnp.sum(shares**2)).clip(min=0) + 1e-4
         excess, n_workers = seen - n_votes[None] * shares, self.is_modelled.sum()
         between = jnp.sum(excess**2 / (n_votes[None] + TINY)) / variance - n_workers
-        correlation = (between / (n_votes.sum() - n_workers + 1)).clip(0, 0.99)
+        correlation = (between / (n_votes.sum() - n_workers + 1)).clip(0, 1 - self.settings.slip)
         mix = excess * correlation / (n_votes[None] * correlation + 1 - correlation)
         log_ratio = jnp.log((1 + mix / (shares + TINY)).clip(min=1e-4))
-        return self.settings.batch_weight * log_ratio * self.n_tasks / self.company.sum()
+        return log_ratio * self.n_tasks / self.company.sum()
 
     def run(self, n_types: Array, anchor: Array, start: Array, initial: Parameters) -> Run:
         weights, n_tasks = self.survey.weights, self.n_tasks
@@ -264,8 +260,8 @@ class TypedModel:
             log_totals = found.rule.log_totals - found.batches[None]
             rule = dataclasses.replace(found.rule, log_totals=log_totals)
             biases = jnp.sum(weights[None] * self.survey.answers * found.effects.bias) / n_tasks
-            joint = rule.log_joint(self.votes, weights, self.counts, self.hints.types)
-            return joint + (found.log_shares + biases)[None, :, None]
+            joint = rule.log_joint(self.rows, weights, self.counts, self.hints.types)
+            return joint + (jnp.log(self.rows.shares(found.shares) + TINY) + biases)[None]
 
         def maximise(posterior: Array, last: Parameters) -> Parameters:
             return self.maximise(n_types, anchor, posterior, last)
@@ -305,66 +301,45 @@ class TypedModel:
     def search(self, most: Array | int, *, is_forced: bool = False) -> Search:
         """Add types, up to `most`, while the evidence grows, or whatever it does if `is_forced`.
 
-        One type is fitted freely. More begin from that fit, and get the anchor, which gives the
-        labels. They then go on without it, which gives the evidence and sharper types.
+        Each fit begins from the effects of the one with a single type. If several types win, they
+        are fitted once more with the anchor, which gives safer labels but blurs the types.
         """
-        dtype, shares, known = self.votes.dtype, self.shares, self.hints.types
-        type_cost = jnp.log1p(self.n_tasks) / 2
+        dtype, known = self.votes.dtype, self.hints.types
+        places = jnp.arange(self.width, dtype=jnp.int32)[:, None]
 
         def stage(state: tuple) -> tuple:
-            n_types, is_new, posterior, last, first, best = state
-            classes = shares ** jnp.where(n_types > 1, 1, self.settings.sharpness).astype(dtype)
-            classes = classes if self.hints.warm_start is None else self.warm(classes)
+            n_types, is_last, kept, first, best = state
             if known is None:
-                types = self.split(posterior.sum(1), jnp.where(is_new, n_types, 1))
+                types = _pick(is_last, kept, self.split(kept, jnp.where(is_last, 1, n_types)))
             else:
-                places = jnp.arange(self.width, dtype=jnp.int32)[:, None]
                 is_open = (known < 0)[None] | (n_types == 1)
-                types = (places < n_types) & (is_open | (known[None] == places))
-                types = types.astype(dtype) / types.sum(0, keepdims=True).clip(min=1).astype(dtype)
-            start = types[:, None] * (classes / (classes.sum(0, keepdims=True) + TINY))[None]
-            is_anchored = is_new & (n_types > 1)
-            anchor = jnp.where(is_anchored, self.settings.anchor, 0).astype(dtype)
-            run = self.run(n_types, anchor, *_pick(is_new, (start, first), (posterior, last)))
-            found = run.parameters
+                types = ((places < n_types) & (is_open | (known[None] == places))).astype(dtype)
+                types /= types.sum(0, keepdims=True).clip(min=1)
+            anchor = jnp.where(is_last, self.settings.anchor, 0).astype(dtype)
+            run = self.run(n_types, anchor, types[:, None] * self.start[None], first)
+            found, extra = run.parameters, (n_types - 1).astype(dtype)
             evidence = run.likelihood * self.n_votes - found.complexity
-            evidence -= type_cost * (n_types - 1).astype(dtype)
-            is_better = ~is_anchored & (is_forced | (evidence > best.evidence.max()))
-            labeller = _pick(is_new, found, last)
-            rule, log_shares = _pick(
-                is_better, (_stack(labeller.rule, found.rule), labeller.log_shares), best[:2]
-            )
-            best = Search(
-                rule,
-                log_shares,
-                found.precisions[1],
-                best.evidence.at[n_types - 1].set(jnp.where(is_anchored, -jnp.inf, evidence)),
-            )
+            evidence -= extra * jnp.log1p(self.n_tasks) / 2  # for each type's ease and share
+            is_better = is_last | is_forced | (evidence > best.evidence.max())
+            free = _pick(is_last, jax.tree.map(lambda both: both[1], best.rule), found.rule)
+            new = _stack(found.rule, free), found.shares, run.posterior.sum(1)
+            rule, shares, kept = _pick(is_better, new, (best.rule, best.shares, kept))
+            evidence = jnp.where(is_last | (places[:, 0] != n_types - 1), best.evidence, evidence)
             more = n_types + 1 if known is None else jnp.maximum(n_types + 1, most)
-            after = jnp.where(is_anchored, n_types, jnp.where(is_better, more, self.width + 1))
-            return (
-                after,
-                ~is_anchored,
-                run.posterior,
-                found,
-                _pick(n_types == 1, found, first),
-                best,
-            )
+            goes_on = is_better & ~is_last & (more <= most)
+            last = jnp.where(is_last | (rule.n_types[0] == 1), 0, rule.n_types[0])
+            # MacKay's estimate, without the guess that it starts from.
+            squares = jnp.sum(found.effects.bias**2)
+            variance = squares / (found.precisions[1] * (squares + self.settings.deviation**2))
+            best = Search(rule, shares, jnp.where(n_types == 1, variance, best[2]), evidence)
+            first = _pick(n_types == 1, found, first)
+            return jnp.where(goes_on, more, last), ~goes_on, kept, first, best
 
-        blank, posterior = self.blank(), jnp.zeros((self.width, *shares.shape), dtype)
-        none = Search(
-            _stack(blank.rule, blank.rule),
-            blank.log_shares,
-            blank.precisions[1],
-            jnp.full(self.width, -jnp.inf, dtype),
-        )
-        state = jnp.int32(1), jnp.array(True), posterior, blank, blank, none
-        return lax.while_loop(lambda state: state[0] <= most, stage, state)[-1]
-
-    def warm(self, classes: Array) -> Array:
-        """The user's start, on the tasks that have one."""
-        start = jnp.asarray(self.hints.warm_start).T
-        return jnp.where(start.sum(0, keepdims=True) > 0, start, classes)
+        blank, types = self.blank(), jnp.zeros((self.width, self.votes.n_tasks), dtype)
+        none = jnp.full(self.width, -jnp.inf, dtype)
+        best = Search(_stack(blank.rule, blank.rule), blank.shares, jnp.zeros((), dtype), none)
+        state = jnp.int32(1), jnp.array(False), types, blank, best
+        return lax.while_loop(lambda state: state[0] > 0, stage, state)[-1]
 
 
 def _stack(first: T, second: T) -> T:

@@ -10,6 +10,7 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Bool, Float
 
+from jaxcrowd._methods.auto.rows import Rows
 from jaxcrowd._methods.auto.settings import Settings
 from jaxcrowd._methods.lure import answer_sums, class_tally
 from jaxcrowd._votes.layout import Layout
@@ -28,8 +29,8 @@ class Survey(NamedTuple):
     weights: Float[Array, " workers"]  # in the models: 1/m among m copies, and 0 with one answer
     abstainers: Bool[Array, " workers"]  # those with one answer whose votes still count
     n_votes: Float[Array, " workers"]
-    answers: Float[Array, "classes workers"]  # how often each worker gave each answer
-    log_odds: Float[Array, ""]  # the Bayes factor for agreement above chance
+    answers: Float[Array, "rows workers"]  # as in `Rows.answers`
+    log_odds: Float[Array, ""]  # the log Bayes factor for agreement above chance
     faction: Float[Array, " workers"]  # how far each belongs to the most distinct minority
 
 
@@ -39,41 +40,39 @@ class Company(NamedTuple):
     agreeing: Float[Array, " workers"]
     votes: Float[Array, " workers"]
 
-    def log_ratio(self, n_votes: Array, rate: Array, other_rate: Array) -> Array:
+    def log_ratio(self, n_votes: Array, rate: Array, other_rate: Array, slip: Array) -> Array:
         """The log-likelihood ratio of two rates of agreement. A task counts as one trial."""
-        rates = jnp.stack([rate, other_rate]).clip(0.02, 0.98)
+        rates = jnp.stack([rate, other_rate]).clip(slip, 1 - slip)
         yes, no = jnp.log(rates), jnp.log(1 - rates)
         total = self.agreeing * (yes[0] - yes[1]) + (self.votes - self.agreeing) * (no[0] - no[1])
         return total * n_votes / jnp.maximum(self.votes, n_votes + TINY)
 
 
-def survey(votes: Layout, even: Array | None, settings: Settings) -> Survey:
-    """Given `even` shares of the classes, it treats all classes alike."""
-    answers = votes.worker_sums(jnp.ones((votes.n_tasks, 1), votes.dtype))[..., 0].T
-    n_votes, is_constant = answers.sum(0), jnp.zeros(votes.n_workers, bool)
-    if even is None:
-        log_luck = dot(jnp.log(answers.sum(1) / (n_votes.sum() + TINY) + TINY), answers)
-        is_constant = (answers.max(0) == n_votes) & (log_luck < jnp.log(settings.luck))
+def survey(rows: Rows, settings: Settings) -> Survey:
+    votes, answers, sizes = rows.votes, rows.answers(), rows.sizes.clip(min=1)
+    n_votes = answers.sum(0)
+    log_shares = jnp.log(answers.sum(1) / (n_votes.sum() + TINY) + TINY)
+    log_luck = dot(log_shares, answers) * (1 - 1 / (n_votes + TINY))  # The first is free.
+    is_constant = (answers.max(0) == n_votes) & (log_luck < jnp.log(settings.luck))
     varied = ((n_votes > 0) & ~is_constant).astype(votes.dtype)
     counts, company = _company(votes, varied, n_votes)
 
     # Cohen's κ over all pairs of votes on one task, and its standard error if they are unrelated.
     n_pairs = jnp.sum(varied * company.votes) + TINY  # each is counted twice
     shares = dot(answers, varied * company.votes / (n_votes + TINY)) / n_pairs
-    chance, skew = (jnp.sum(shares**2), jnp.sum(shares**3)) if even is None else (even, even**2)
+    chance, skew = jnp.sum(shares**2 / sizes), jnp.sum(shares**3 / sizes**2)
     kappa = (jnp.sum(varied * company.agreeing) / n_pairs - chance) / (1 - chance + TINY)
     error = jnp.sqrt(2 * (chance - 2 * skew + chance**2).clip(min=TINY) / n_pairs)
-    log_odds = _log_odds_of_agreement(kappa, error / (1 - chance + TINY))
+    error /= 1 - chance + TINY
+    log_odds = jnp.where(n_pairs > 1, _log_odds_of_agreement(kappa, error), jnp.inf)
 
     # A labelling function picks tasks of its class, so the others agree with it as they do with
     # each other. With a worker who ignores the task, they agree by chance.
-    abstainers = is_constant
-    if even is None:
-        blind = dot(shares, answers) / (n_votes + TINY)
-        informed = blind + kappa.clip(min=0) * (1 - blind)
-        abstainers &= company.log_ratio(n_votes, informed, blind) > -1
+    blind = dot(shares / sizes, answers) / (n_votes + TINY)
+    informed = blind + (kappa - error).clip(min=0) * (1 - blind)
+    log_ratio = company.log_ratio(n_votes, informed, blind, settings.slip)
+    abstainers = is_constant & (log_ratio > -settings.benefit_of_doubt)
     weights, faction = _discount_copies(votes, varied, n_votes, counts, company, chance, settings)
-    log_odds = jnp.where(n_pairs > 1, log_odds, 0)
     return Survey(weights, abstainers, n_votes, answers, log_odds, faction)
 
 
@@ -150,7 +149,8 @@ def _discount_copies(
             cast = dot(sides, n_votes) + TINY
             # Both rates are raised, which sheds a camp's loose members.
             inside, outside = rates[0] + tightening * (jnp.append(1, rates[0, 0]) - rates[0])
-            log_odds = camp.log_ratio(n_votes, inside, outside) + jnp.log(cast[0] / cast[1])
+            log_odds = camp.log_ratio(n_votes, inside, outside, settings.slip)
+            log_odds += jnp.log(cast[0] / cast[1])
             likeness = _likeness(rates, pairs, chance, cast / cast.sum(), shares.sum(), settings)
             return jax.nn.sigmoid(log_odds), dot(likeness, sides * met)
 
@@ -181,5 +181,5 @@ def _likeness(
     correlation = (own * other - across) / ((other - across).clip(min=0) + error)
     correlation -= (1 - correlation.clip(0, 1) ** 2) * settings.quiz_tasks / (n_tasks + 1)
     unreliable = (1 - across / (other.clip(min=0) + TINY)).clip(min=0)
-    gap = (1 - jnp.maximum(settings.copy_correlation, chance)) * (1 - shares) * unreliable + TINY
+    gap = (1 - chance) * (1 - shares) * unreliable + TINY
     return jnp.where(other > 0, 2 * (correlation - 1 + gap) / gap, 0).clip(0, 1)
