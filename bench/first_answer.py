@@ -33,6 +33,10 @@ ESTIMATOR = _LABEL.format(
     imports="import jaxcrowd as jc", labels="jc.estimators.DawidSkene().fit_predict(votes)"
 )
 AGGREGATE = _LABEL.format(imports="import jaxcrowd as jc", labels="jc.aggregate(votes).tasks")
+WITH_GOLD = _LABEL.format(
+    imports="import jaxcrowd as jc",
+    labels="jc.aggregate(votes, gold=votes.groupby('task')['label'].first()[:50]).tasks",
+)
 COUNT_PROGRAMS = f"""
 import jax.monitoring
 events = []
@@ -140,6 +144,24 @@ def many_shapes() -> None:
         print_row(count, f"{pages * os.sysconf('SC_PAGE_SIZE') / 1e6:,.0f} MB", f"{maps:,}")
 
 
+def default_beside(tables: dict[str, Path], checkouts: dict[str, Path], rounds: int) -> None:
+    """The same script with `jc.aggregate`, on each checkout in turn. Its gold is only for timing."""
+    three = [tables[name] for name in THREE]
+    print_header("`jc.aggregate` on three tables", *checkouts)
+    for name, script, is_kept in (
+        ("empty cache", AGGREGATE, False),
+        ("empty cache, with gold", WITH_GOLD, False),
+        ("filled cache", AGGREGATE, True),
+    ):
+        with tempfile.TemporaryDirectory() as folder:
+            cache = Path(folder) if is_kept else None
+            times = [
+                [run(script, *three, cache=cache, checkout=path)[0] for path in checkouts.values()]
+                for _ in range(is_kept + rounds)
+            ][is_kept:]
+        print_row(name, *(f"{statistics.median(one):.2f} s" for one in zip(*times, strict=True)))
+
+
 def write_tables(folder: Path) -> dict[str, Path]:
     for name, one in real_sets().items():
         one.votes.to_csv(folder / f"{name}.csv", index=False)
@@ -148,7 +170,7 @@ def write_tables(folder: Path) -> dict[str, Path]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", choices=["script", "sets", "fit", "shapes"])
+    parser.add_argument("--only", choices=["script", "default", "sets", "fit", "shapes"])
     parser.add_argument("--beside", type=Path, help="another checkout, to time in the same run")
     parser.add_argument("--rounds", type=int, default=5)
     given = parser.parse_args()
@@ -157,6 +179,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         parts = {
             "script": lambda: three_tables(write_tables(Path(folder)), given.rounds),
+            "default": lambda: default_beside(write_tables(Path(folder)), checkouts, given.rounds),
             "sets": lambda: all_tables(write_tables(Path(folder)), checkouts),
             "fit": lambda: first_fit(checkouts, given.rounds),
             "shapes": many_shapes,

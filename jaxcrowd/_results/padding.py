@@ -48,7 +48,7 @@ _DENSE_SHARE = 0.25  # Of the cells that hold a vote.
 _DENSE_CLASSES = 16  # A full table costs a pass for each class.
 _SMALLEST = 8
 _SIZES_PER_DOUBLING = 8
-_GOLD_TASKS = 512  # up to this many, gold needs no program of its own
+_GOLD_TASKS = 512  # any amount of gold up to this shares one program
 
 
 class Padded(NamedTuple):
@@ -80,7 +80,9 @@ def pad(problem: Problem, method: Method) -> Padded:
     padded = _at_shape(problem, shape, n_classes, shortlist)
     if not method.traits.cross_fits:
         return padded
-    return padded._replace(hints=padded.hints._replace(gold_tasks=_gold_tasks(problem, shape)))
+    # What learns from gold is a sixth of such a program, which a fit without gold need not compile.
+    gold: Any = {"gold_tasks": _gold_tasks(problem, shape)} if problem.n_gold else {"gold": None}
+    return padded._replace(hints=padded.hints._replace(**gold))
 
 
 def pad_for_model(problem: Problem, model: Model) -> Padded:
@@ -133,7 +135,7 @@ def _shortlisted(problem: Problem) -> tuple[Problem, Codes]:
 
 
 def _gold_tasks(problem: Problem, shape: Capacity) -> GoldTasks:
-    is_gold = np.zeros(problem.table.n_tasks, bool) if problem.gold is None else problem.gold >= 0
+    is_gold = np.asarray(problem.gold) >= 0
     part = problem.take(is_gold)
     n_tasks = bucket(part.table.n_tasks, cheap=_GOLD_TASKS)
     shape = shape._replace(tasks=n_tasks, votes=bucket(part.table.n_votes, cheap=_FEW_VOTES))
