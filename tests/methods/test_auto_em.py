@@ -11,7 +11,7 @@ from scipy.special import expit, log_ndtr, logsumexp, softmax
 
 from jaxcrowd._methods.auto.rows import Rows
 from jaxcrowd._methods.auto.settings import Settings
-from jaxcrowd._methods.auto.typed import TypedModel
+from jaxcrowd._methods.auto.typed import Posterior, TypedModel
 from jaxcrowd._methods.auto.voters import _log_odds_of_agreement, survey
 from jaxcrowd._methods.hints import Hints
 from jaxcrowd._methods.lure import fit_lures
@@ -41,22 +41,25 @@ def test_the_confusion_model_reaches_the_mode_of_its_equation(x64):
         rows = Rows(as_layout(X), Hints(), CLASSES)
         voters = survey(rows, settings)._replace(weights=WEIGHTS)
         model = TypedModel(rows, voters, Hints(), settings, TYPES, 3000)
-        return model.run(np.int32(TYPES), anchor, start, model.blank())
+        return model.run(np.int32(TYPES), anchor, start, model.blank(), -np.inf)
 
     shares = np.einsum("i,ijk->kj", WEIGHTS, one_hot(LABELS, CLASSES))
     shares /= shares.sum(0)
     types = np.random.default_rng(0).dirichlet(np.ones(TYPES), TASKS).T
-    run = jax.device_get(jax.jit(fit)(to_sparse(LABELS, CLASSES), types[:, None] * shares))
+    run = jax.device_get(
+        jax.jit(fit)(to_sparse(LABELS, CLASSES), Posterior(types, np.stack([shares] * TYPES)))
+    )
+    posterior = run.posterior.types[:, None] * run.posterior.classes
     found, effects = run.parameters, run.parameters.effects
 
     joint = np.zeros((TYPES, CLASSES, TASKS))
     joint += (found.rule.log_types[:, None] + np.log(found.shares))[..., None]
     for i, j, answer in VOTES:
         joint[..., j] += WEIGHTS[i] * log_confusions(effects)[:, i, :, answer]
-    assert_allclose(run.posterior, softmax(joint, axis=(0, 1)), atol=1e-8)
-    assert_allclose(run.likelihood, logsumexp(joint, axis=(0, 1)).sum() / len(VOTES))
+    assert_allclose(posterior, softmax(joint, axis=(0, 1)), atol=1e-8)
+    assert_allclose(run.likelihood, logsumexp(joint, axis=(0, 1)).sum())
 
-    target = (1 - anchor) * run.posterior + anchor * shares * run.posterior.sum(1, keepdims=True)
+    target = (1 - anchor) * posterior + anchor * shares * posterior.sum(1, keepdims=True)
 
     def log_posterior(effects):
         logs = log_confusions(effects)

@@ -168,17 +168,19 @@ def _lures(model: TypedModel, search: Search) -> tuple[Array | None, Float[Array
     if votes.n_classes == 2 or model.ordinal:
         return None, jnp.zeros((), votes.dtype)
     has_lures, evidence = model.rows.sizes.sum() > 2, search.evidence.max()  # Classes may pad.
+    n_votes = jnp.where(model.tasks, votes.votes_per_task(), 0).sum() + TINY  # `run_em`'s unit
+    tolerance = settings.tolerance * model.n_tasks / n_votes
     starts = model.start.T, row_shares(class_tally(votes, voters.faction))
     # A worker's one skill stands for all the types, and each of them adds to the anchor.
     odds = search.rule.n_types[0].astype(votes.dtype) * settings.anchor / (1 - settings.anchor)
     run = fit_lures(
         *(votes, model.tasks, voters.weights, model.counts.T, model.hints, starts, model.rounds),
-        tolerance=jnp.where(has_lures, model.tolerance, jnp.inf),
+        tolerance=jnp.where(has_lures, tolerance, jnp.inf),
         anchor=odds / (1 + odds),
-        rival=evidence / model.n_votes,
+        rival=evidence / n_votes,
         clear_lead=settings.clear_lead,
     )
-    lead = (run.likelihood * model.n_votes - evidence) / model.n_tasks
+    lead = (run.likelihood * n_votes - evidence) / model.n_tasks
     share = jnp.where(has_lures, jax.nn.sigmoid(settings.evidence_tasks * lead), 0)
     return run.parameters.knows, share
 

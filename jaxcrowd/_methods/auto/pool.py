@@ -58,23 +58,21 @@ class Pool:
         total = counts.sum(0, keepdims=True)
         say = jnp.sum(modelled - plain, 0).clip(min=0) / (total[0] + TINY)
 
-        def over_classes(joint: Float[Array, "kinds classes tasks"]) -> tuple[Array, Array]:
-            joint = jnp.where(sizes[None, :, None] > 0, joint, IMPOSSIBLE)
-            posterior = jax.nn.softmax(joint, axis=(0, 1))
-            return posterior.sum(0), posterior.sum(1)
-
         log_prior = jnp.log(rows.shares(self.prior) + TINY)
         log_prior = log_prior if self.given_prior is None else self.given_prior[:, None]
 
         def read(rule: TypedRule) -> tuple[Array, Array]:
-            joint = rule.log_joint(rows, self.weights, modelled, hints.types)
-            return over_classes(joint + log_prior[None])
+            spare = jnp.zeros((len(rule.skill), *modelled.shape), modelled.dtype)
+            found, _ = rule.posterior(rows, self.weights, modelled, log_prior, hints.types, spare)
+            return jnp.sum(found.types[:, None] * found.classes, 0), jnp.argmax(found.types, 0)
 
         by_class, by_type = jax.lax.map(read, self.typed)
-        models, types = [by_class[0]], jnp.argmax(by_type[1], axis=0).astype(jnp.int32)
+        models, types = [by_class[0]], by_type[1].astype(jnp.int32)
         if self.knows is not None:
             rule = LureRule(self.knows, self.weights, self._prior(sizes), sizes.sum().clip(min=2))
-            models.append(over_classes(rule.log_joint(votes, rule.crowding(modelled.T)).T)[0])
+            joint = rule.log_joint(votes, rule.crowding(modelled.T)).T
+            joint = jnp.where(sizes[None, :, None] > 0, joint, IMPOSSIBLE)
+            models.append(jax.nn.softmax(joint, axis=(0, 1)).sum(0))
         types = types if hints.types is None else jnp.where(hints.types >= 0, hints.types, types)
         # Two classes that are padded to more have no lure model either.
         both = jnp.stack([models[0], jnp.where(self.lure_share > 0, models[-1], models[0])])

@@ -13,18 +13,25 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 from jax.typing import ArrayLike
-from jaxtyping import Array, Float, Int
+from jaxtyping import Array, Bool, Float, Int
 
 from jaxcrowd._methods.auto.rows import Rows
 from jaxcrowd._methods.auto.settings import Settings
 from jaxcrowd._methods.auto.voters import TINY, Survey, answer_and_task_sums, dot
-from jaxcrowd._methods.em import Run, run_em
+from jaxcrowd._methods.em import e_step
 from jaxcrowd._methods.hints import IMPOSSIBLE, Hints
 from jaxcrowd._methods.lure import answer_sums, class_tally
 from jaxcrowd._numerics import einsum, matmul, row_shares
 from jaxcrowd._pytree import pytree
 
 T = TypeVar("T")
+
+
+class Posterior(NamedTuple):
+    """In two factors, so that a round never touches the classes of the types not in use."""
+
+    types: Float[Array, "types tasks"]
+    classes: Float[Array, "types classes tasks"]  # given the type
 
 
 @pytree
@@ -37,23 +44,33 @@ class TypedRule:
     log_types: Float[Array, " types"]
     n_types: Int[Array, ""]  # those in use, which come first
 
-    def log_joint(
-        self, rows: Rows, weights: Array, counts: Float[Array, "classes tasks"], types: Array | None
-    ) -> Float[Array, "types classes tasks"]:
-        """ln P(type, votes | class), without the biases, which are the same for every state."""
-        shared = rows.confusions(self.confusion, counts)
+    def posterior(
+        self,
+        rows: Rows,
+        weights: Array,
+        counts: Float[Array, "classes tasks"],
+        log_prior: Float[Array, "classes #tasks"],
+        known: Int[Array, " tasks"] | None,
+        spare: Float[Array, "types classes tasks"],
+    ) -> tuple[Posterior, Float[Array, " tasks"]]:
+        """With each task's log-likelihood, less the biases. The classes overwrite `spare`."""
+        shared = rows.confusions(self.confusion, counts) + log_prior
+        shared = jnp.where(rows.columns > 0, shared, IMPOSSIBLE)
 
-        def add_type(m: Array, joint: Array) -> Array:
+        def add_type(m: Array, found: tuple[Array, Array]) -> tuple[Array, Array]:
             right = class_tally(rows.votes, weights * self.skill[m]).T
-            totals = rows.coverage(weights[None] * self.log_totals[m])
-            own = shared + right - totals + self.log_types[m]
-            if types is not None:
-                is_other = (types >= 0) & (types != m) & (self.n_types > 1)
-                own = jnp.where(is_other[None], IMPOSSIBLE, own)
-            return joint.at[m].set(own)
+            joint = shared + right - rows.coverage(weights[None] * self.log_totals[m])
+            classes, evidence = e_step(joint, Hints(), tasks_last=True)
+            evidence += self.log_types[m]
+            if known is not None:
+                is_other = (known >= 0) & (known != m) & (self.n_types > 1)
+                evidence = jnp.where(is_other, IMPOSSIBLE, evidence)
+            return found[0].at[m].set(evidence), found[1].at[m].set(classes)
 
-        unused = jnp.full((len(self.skill), *counts.shape), IMPOSSIBLE, counts.dtype)
-        return lax.fori_loop(0, self.n_types, add_type, unused)
+        unused = jnp.full((len(self.skill), counts.shape[1]), IMPOSSIBLE, counts.dtype)
+        by_type, classes = lax.fori_loop(0, self.n_types, add_type, (unused, spare))
+        types, evidence = e_step(by_type, Hints(), tasks_last=True)
+        return Posterior(types, classes), evidence
 
     def with_newcomer(self, shares: Array) -> Self:
         def extended(table: Array) -> Array:
@@ -80,6 +97,14 @@ class Parameters(NamedTuple):
     rule: TypedRule
     shares: Float[Array, " rows"]
     batches: Float[Array, "rows workers"]  # what a worker's presence adds to each class
+
+
+class Round(NamedTuple):
+    parameters: Parameters
+    posterior: Posterior
+    likelihood: Float[Array, ""]  # its log
+    number: Int[Array, ""]
+    goes_on: Bool[Array, ""]
 
 
 class Search(NamedTuple):
@@ -112,9 +137,6 @@ class TypedModel:
         self.company = self.counts.sum(0) + TINY
         self.shares, self.tasks = self.counts / self.company[None], self.company > 2 * TINY
         self.n_tasks = self.tasks.sum().astype(votes.dtype) + TINY
-        # `run_em` divides the log-likelihood by these.
-        self.n_votes = jnp.where(self.tasks, votes.votes_per_task(), 0).sum() + TINY
-        self.tolerance = settings.tolerance * self.n_tasks / self.n_votes
         self.is_modelled, self.start = jnp.sign(survey.weights), self.shares
         if hints.warm_start is not None:  # Only some tasks may have one.
             warm = row_shares(jnp.asarray(hints.warm_start)).T
@@ -131,33 +153,35 @@ class TypedModel:
         precision = zeros() + self.settings.deviation**-2
         return Parameters(effects, (precision, precision), zeros(), rule, zeros(k), zeros(k, w))
 
-    def sums(self, posterior: Array, n_types: Array, anchor: Array) -> tuple[Array, ...]:
-        """By type: each worker's tasks of each class and right answers; the crowd's confusions."""
-        votes, rows, shares = self.votes, self.rows, self.shares
+    def sums(self, posterior: Posterior, n_types: Array, anchor: Array) -> tuple[Array, ...]:
+        """By type: each worker's tasks of each class, and right answers. Then the crowd's
+        confusions, and the tasks of each class."""
+        rows = self.rows
 
-        def add_type(m: Array, sums: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
-            own = posterior[m]
-            target = own + anchor * (shares * own.sum(0, keepdims=True) - own)
+        def add_type(m: Array, sums: tuple[Array, ...]) -> tuple[Array, ...]:
+            members, classes = posterior.types[m][None], posterior.classes[m]
+            target = members * (classes + anchor * (self.shares - classes))
             return (
                 sums[0].at[m].set(rows.worker_coverage(target)),
-                sums[1].at[m].set(answer_sums(votes, target.T)),
+                sums[1].at[m].set(answer_sums(rows.votes, target.T)),
                 sums[2] + rows.confused(target, self.counts),
+                sums[3] + rows.totals(members * classes),
             )
 
-        rule = self.blank().rule
-        first = rule.log_totals, rule.skill, rule.confusion
-        seen, right, confused = lax.fori_loop(0, n_types, add_type, first)
-        return seen * self.is_modelled[None, None], right * self.is_modelled[None], confused
+        blank = self.blank()
+        first = blank.rule.log_totals, blank.rule.skill, blank.rule.confusion, rows.sizes
+        seen, right, *crowd = lax.fori_loop(0, n_types, add_type, first)
+        return seen * self.is_modelled[None, None], right * self.is_modelled[None], *crowd
 
     def maximise(
-        self, n_types: Array, anchor: Array, posterior: Array, last: Parameters
+        self, n_types: Array, anchor: Array, posterior: Posterior, last: Parameters
     ) -> Parameters:
         """One Newton step for each effect in turn, and then for the deviations of the priors.
 
         An effect that no vote bears on stays 0 and costs nothing, so it can pad.
         """
         settings, weights, effects = self.settings, self.survey.weights, last.effects
-        seen, right, confused = self.sums(posterior, n_types, anchor)
+        seen, right, confused, classes = self.sums(posterior, n_types, anchor)
         sizes, fixed = self.rows.sizes, settings.deviation**-2
         grades = np.arange(len(sizes))
         distance = np.abs(grades[:, None] - grades[None]).astype(weights.dtype)
@@ -221,8 +245,7 @@ class TypedModel:
         effects = effects._replace(bias=bias)
 
         is_used = jnp.arange(self.width, dtype=jnp.int32) < n_types
-        types = jnp.where(is_used, posterior.sum((1, 2)) + 1, 0)
-        classes = self.rows.totals(posterior.sum(0)) + sizes
+        types = jnp.where(is_used, posterior.types.sum(1) + 1, 0)
         classes /= classes.sum()
         rule = TypedRule(
             effects.ease + effects.general + effects.special,
@@ -232,7 +255,9 @@ class TypedModel:
             n_types,
         )
         batches = jnp.where(
-            n_types == 1, self.batches(seen[0], posterior[0], classes), last.batches
+            n_types == 1,
+            self.batches(seen[0], posterior.types[:1] * posterior.classes[0], classes),
+            last.batches,
         )
         return Parameters(
             effects, tuple(precisions), sum(costs[1:], costs[0]), rule, classes, batches
@@ -253,21 +278,32 @@ class TypedModel:
         log_ratio = jnp.log((1 + mix / (shares + TINY)).clip(min=1e-4))
         return log_ratio * self.n_tasks / self.company.sum()
 
-    def run(self, n_types: Array, anchor: Array, start: Array, initial: Parameters) -> Run:
-        weights, n_tasks = self.survey.weights, self.n_tasks
+    def run(
+        self, n_types: Array, anchor: Array, start: Posterior, initial: Parameters, rival: Array
+    ) -> Round:
+        """EM, which also stops once its pace shows that the evidence will not reach `rival`."""
+        weights, tolerance = self.survey.weights, self.settings.tolerance * self.n_tasks
 
-        def joint(found: Parameters) -> Array:
+        def advance(last: Round) -> Round:
+            found = self.maximise(n_types, anchor, last.posterior, last.parameters)
             log_totals = found.rule.log_totals - found.batches[None]
-            rule = dataclasses.replace(found.rule, log_totals=log_totals)
-            biases = jnp.sum(weights[None] * self.survey.answers * found.effects.bias) / n_tasks
-            joint = rule.log_joint(self.rows, weights, self.counts, self.hints.types)
-            return joint + (jnp.log(self.rows.shares(found.shares) + TINY) + biases)[None]
+            log_prior = jnp.log(self.rows.shares(found.shares) + TINY)
+            (types, classes), by_task = dataclasses.replace(
+                found.rule, log_totals=log_totals
+            ).posterior(
+                self.rows, weights, self.counts, log_prior, self.hints.types, last.posterior.classes
+            )
+            likelihood = jnp.where(self.tasks, by_task, 0).sum()
+            likelihood += jnp.sum(weights[None] * self.survey.answers * found.effects.bias)
+            gain, left = jnp.abs(likelihood - last.likelihood), self.rounds - 1 - last.number
+            reach = likelihood - found.complexity + gain * left.astype(gain.dtype)
+            goes_on = (left > 0) & (gain > tolerance) & (reach > rival)
+            posterior = Posterior(jnp.where(self.tasks[None], types, 0), classes)
+            return Round(found, posterior, likelihood, last.number + 1, goes_on)
 
-        def maximise(posterior: Array, last: Parameters) -> Parameters:
-            return self.maximise(n_types, anchor, posterior, last)
-
-        arguments = start, maximise, joint, self.hints, self.rounds, self.tolerance, initial
-        return run_em(self.votes, self.tasks, *arguments, tasks_last=True)
+        never = jnp.full((), IMPOSSIBLE, weights.dtype)
+        first = Round(initial, start, never, jnp.int32(0), jnp.array(True))
+        return lax.while_loop(lambda last: last.goes_on, advance, first)
 
     def split(self, types: Float[Array, "types tasks"], n_types: Array) -> Array:
         """The tasks' types, with one more. It starts on the tasks where the same workers do well.
@@ -316,13 +352,20 @@ class TypedModel:
                 types = ((places < n_types) & (is_open | (known[None] == places))).astype(dtype)
                 types /= types.sum(0, keepdims=True).clip(min=1)
             anchor = jnp.where(is_last, self.settings.anchor, 0).astype(dtype)
-            run = self.run(n_types, anchor, types[:, None] * self.start[None], first)
-            found, extra = run.parameters, (n_types - 1).astype(dtype)
-            evidence = run.likelihood * self.n_votes - found.complexity
-            evidence -= extra * jnp.log1p(self.n_tasks) / 2  # for each type's ease and share
-            is_better = is_last | is_forced | (evidence > best.evidence.max())
+            is_kept, best_so_far = is_last | is_forced, best.evidence.max()
+            # By the Bayesian information criterion, for each further type.
+            cost = (n_types - 1).astype(dtype) * jnp.log1p(self.n_tasks) / 2
+            start = Posterior(
+                jnp.where(self.tasks[None], types, 0),
+                jnp.broadcast_to(self.start, (self.width, *self.start.shape)),
+            )
+            run = self.run(
+                n_types, anchor, start, first, jnp.where(is_kept, -jnp.inf, best_so_far + cost)
+            )
+            found, evidence = run.parameters, run.likelihood - run.parameters.complexity - cost
+            is_better = is_kept | (evidence > best_so_far)
             free = _pick(is_last, jax.tree.map(lambda both: both[1], best.rule), found.rule)
-            new = _stack(found.rule, free), found.shares, run.posterior.sum(1)
+            new = _stack(found.rule, free), found.shares, run.posterior.types
             rule, shares, kept = _pick(is_better, new, (best.rule, best.shares, kept))
             evidence = jnp.where(is_last | (places[:, 0] != n_types - 1), best.evidence, evidence)
             more = n_types + 1 if known is None else jnp.maximum(n_types + 1, most)
