@@ -39,13 +39,14 @@ class Sized(Protocol):
 
 
 def program(
-    *static: str, on_disk: bool = True, small: int = SMALL_INPUT
+    *static: str, on_disk: bool = True, small: int = SMALL_INPUT, hoists: bool = True
 ) -> Callable[[Callable[P, R]], Callable[P, R]]:
     """Jit a function, whose `static` arguments select a program.
 
     Only the latest programs stay in memory. `on_disk` keeps them for later processes too, and is
     for arguments on the host or on the default device. Up to `small` numbers of input, it is
-    compiled quickly rather than well.
+    compiled quickly rather than well. Unless it `hoists`, that also leaves in each loop what does
+    not change: with nested loops, moving it takes a tenth of the compiler's time.
     """
 
     def decorate(function: Callable[P, R]) -> Callable[P, R]:
@@ -72,7 +73,7 @@ def program(
             # A new function object, so that JAX forgets the program when we drop it.
             bound: Any = functools.partial(function, **options)
             size = sum(map(_count_numbers, leaves))
-            made: Any = jax.jit(bound, compiler_options=_options(size <= small, arrays))
+            made: Any = jax.jit(bound, compiler_options=_options(size <= small, arrays, hoists))
             with announced():
                 if on_disk:
                     lower = functools.partial(made.lower, **arrays)
@@ -111,7 +112,7 @@ def _count_numbers(leaf: Any) -> int:
     return np.size(leaf) * _per_entry(leaf)
 
 
-def _options(quick: bool, arrays: Any) -> dict[str, Any]:
+def _options(quick: bool, arrays: Any, hoists: bool) -> dict[str, Any]:
     """For a CPU's compiler. The quick ones halve its time."""
     if jax.default_backend() != "cpu":
         return {}
@@ -120,6 +121,7 @@ def _options(quick: bool, arrays: Any) -> dict[str, Any]:
     unoptimised = jax.config.values["jax_disable_most_optimizations"]
     # These passes hand small loops to threads, and add kernels to each sum. A long sum needs them.
     passes = "cpu-parallel-task-assigner" + ",tree_reduction_rewriter" * _sums_are_short(arrays)
+    passes += ",while-loop-invariant-code-motion" * (not hoists)
     options = {
         "xla_backend_optimization_level": 0 if unoptimised else 1,
         "xla_llvm_disable_expensive_passes": True,

@@ -171,7 +171,9 @@ def fit_lures(
         wins = (number == 0) | ((run.rounds > 0) & (lead > clear_lead))
         return lax.cond(wins, lambda: run, lambda: best)
 
-    blank = jax.tree.map(jnp.zeros_like, jax.eval_shape(run_from, 0))
+    shapes = (*counts.shape, len(EASES)), max(max_rounds, 1)
+    posterior, history = (jnp.zeros(shape, votes.dtype) for shape in shapes)
+    blank = Run(first, posterior, history, jnp.int32(0), jnp.array(False))
     return lax.fori_loop(0, len(starts), keep_better, blank)
 
 

@@ -42,7 +42,7 @@ class _Output(NamedTuple):
     details: Any
 
 
-@program("method", "n_types")
+@program("method", "n_types", hoists=False)
 def fit_table(X: Votes, hints: Hints, seed: Any, method: Method, n_types: int | None) -> _Output:
     """`fit`, for votes and hints that the host has checked."""
     hints = hints._replace(key=jax.random.key(seed))

@@ -200,7 +200,8 @@ class TypedModel:
         ) -> Array:
             """The cost is Laplace's approximation, with the diagonal of the information."""
             effect += ((slope - precision * effect) / (known + precision)).clip(-1, 1)
-            costs.append(jnp.sum(by * (precision * effect**2 + jnp.log1p(known / precision))) / 2)
+            terms = jnp.broadcast_arrays(by, precision * effect**2, known / precision)
+            costs.append(jnp.stack(terms).reshape(3, -1))
             if precision is not fixed:  # MacKay's update, which only the first fit makes
                 count = jnp.sum(known / (known + precision)) + 1
                 squares = jnp.sum(effect**2) + 1 / fixed
@@ -234,7 +235,7 @@ class TypedModel:
         # For the rest, the expected count stands for the curvature.
         bias, wrong, hit, total = odds(effects)
         expected = wrong * einsum("li,ki->lk", weights[None] * bias, jnp.sum(seen / total, 0))
-        confusion = step(effects.confusion, confused - expected, expected, fixed, 1)
+        confusion = step(effects.confusion, confused - expected, expected, fixed, 1.0)
         effects = effects._replace(confusion=confusion)
 
         bias, wrong, hit, total = odds(effects)
@@ -259,9 +260,9 @@ class TypedModel:
             self.batches(seen[0], posterior.types[:1] * posterior.classes[0], classes),
             last.batches,
         )
-        return Parameters(
-            effects, tuple(precisions), sum(costs[1:], costs[0]), rule, classes, batches
-        )
+        by, squares, certainty = jnp.concatenate(costs, axis=1)  # One long sum compiles quickest.
+        complexity = jnp.sum(by * (squares + jnp.log(1 + certainty))) / 2
+        return Parameters(effects, tuple(precisions), complexity, rule, classes, batches)
 
     def batches(self, seen: Array, posterior: Array, shares: Array) -> Float[Array, "rows workers"]:
         """The log of each worker's mix of classes over the crowd's, shared among a task's workers.
