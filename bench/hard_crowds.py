@@ -11,6 +11,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple
 
+import jax
 import numpy as np
 import pandas as pd
 from numpy.random import Generator
@@ -124,6 +125,30 @@ def neighbours(random: Generator, n_workers: int, n_classes: int = 20, n_tasks: 
     return table(workers, noisy(random, slipped, 0.9, n_classes)), truth
 
 
+def favourite_answer(random: Generator, n_classes: int, n_tasks: int = 6000) -> Draw:
+    """Half of the workers give class 5 on most tasks."""
+    truth, workers = random.integers(n_classes, size=n_tasks), seats(random, n_tasks, 30, 3)
+    labels = noisy(random, np.tile(truth[:, None], 3), 0.8, n_classes)
+    is_lazy = (workers < 15) & (random.random(workers.shape) < 0.6)
+    return table(workers, np.where(is_lazy, 5, labels)), truth
+
+
+def knowing_minority(random: Generator, n_tasks: int = 20) -> Draw:
+    """A quiz for fifty, of whom six know. The others fall for each question's lures."""
+    truth, workers = random.integers(4, size=n_tasks), np.tile(np.arange(50), (n_tasks, 1))
+    guesses = [random.choice(4, 50, p=random.dirichlet(np.full(4, 0.7))) for _ in truth]
+    knows = random.random(workers.shape) < np.where(workers < 6, 0.9, 0.05)
+    return table(workers, np.where(knows, truth[:, None], guesses)), truth
+
+
+def broken_specialists(random: Generator, **breaks: Any) -> Draw:
+    """The crowd of docs/examples/broken_assumptions.py."""
+    crowd = jc.crowds.specialists(24, 400, skills=(0.8, 0.6), outside=0.2, n_classes=3)
+    drawn = jc.simulate(jax.random.key(random.integers(2**31)), crowd.replace(**breaks))
+    labels = np.asarray(drawn.responses.labels).T
+    return table(np.indices(labels.shape)[1], labels), np.asarray(drawn.labels)
+
+
 class Figures(NamedTuple):
     """Of one draw. Errors, confidence and the share are in %."""
 
@@ -202,12 +227,32 @@ CROWDS: dict[str, tuple[Callable[[Generator], Draw], Demand]] = {
     "equal workers, six votes each": (partial(independent, accuracies=[0.75] * 1000), NEAR),
     "20 classes, 400 workers": (partial(neighbours, n_workers=400), leads_by(4)),
     "20 classes, 4,000 workers": (partial(neighbours, n_workers=4000), leads_by(4)),
+    # From 257 classes on, each task lists its own answers and classes share the model's rows.
+    **{
+        f"{n:,} classes": (
+            partial(neighbours, n_workers=30, n_classes=n, n_tasks=6000),
+            leads_by(4),
+        )
+        for n in (256, 257, 1000)
+    },
+    **{
+        f"{n:,} classes, a favourite answer": (partial(favourite_answer, n_classes=n), leads_by(4))
+        for n in (256, 257, 1000)
+    },
+    "specialists, a third share mistakes": (
+        partial(broken_specialists, sharing=0.9 * (np.arange(24) % 3 == 1)),
+        NEAR,
+    ),
+    "specialists and lures": (partial(broken_specialists, lures=0.3), leads_by(-5)),
+    "a quiz that six of fifty know": (knowing_minority, NEAR),
 }
 
 
 def measure(votes: pd.DataFrame, truth: NDArray) -> tuple[Figures, jc.Aggregation]:
-    result = jc.aggregate(votes)
-    counts = pd.crosstab(votes["task"], votes["label"]).to_numpy()
+    classes = range(max(votes["label"].max(), truth.max()) + 1)
+    result = jc.aggregate(votes, classes=classes, max_classes=len(classes))
+    counts = np.zeros((len(truth), len(classes)))
+    np.add.at(counts, (votes["task"], votes["label"]), 1)
     return figures(result.probabilities.to_numpy(), counts, truth, result.n_types), result
 
 

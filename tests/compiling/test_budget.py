@@ -7,7 +7,7 @@ from jaxcrowd._results import fitting
 from tests.equations import count_equations
 from tests.panels import panel
 
-BUDGET = 2250
+BUDGET = 2050
 
 
 def test_the_default_keeps_to_its_budget_of_equations(monkeypatch):

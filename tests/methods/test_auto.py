@@ -241,10 +241,7 @@ def test_labelling_functions_count_as_plain_votes():
 def test_a_minority_who_know_beat_a_lure_on_twenty_tasks():
     errors = []
     for rng in map(np.random.default_rng, range(6)):
-        truth = rng.integers(4, size=20)
-        guesses = np.array([rng.choice(4, 50, p=rng.dirichlet(np.full(4, 0.7))) for _ in truth]).T
-        knows = rng.random((50, 20)) < np.where(np.arange(50) < 6, 0.9, 0.05)[:, None]
-        votes = long(np.where(knows, truth, guesses))
+        votes, truth = hard.knowing_minority(rng)
         errors.append([error(jc.aggregate(votes, name), truth) for name in ("lure", "auto", "mv")])
     lure, default, majority = np.mean(errors, axis=0)
     assert lure < 0.05 and majority > 0.5
@@ -264,16 +261,23 @@ def test_a_camp_that_shares_its_mistakes_does_not_take_over():
         assert score.error < score.majority_error
 
 
-def test_it_warns_where_the_lure_model_may_follow_one_camp():
-    result, _ = specialists(1, lures=0.3)
-    assert result.model != "confusion" and "fragile" in result.warnings[0]
+def test_among_specialists_the_lure_model_follows_no_camp():
+    scores = [
+        result.score(truth) for result, truth in (specialists(s, lures=0.3) for s in range(4))
+    ]
+    assert np.mean([score.error - score.majority_error for score in scores]) < 0.03
+
+
+def test_it_warns_where_the_lure_model_overrules_the_majority():
+    result = jc.aggregate(hard.knowing_minority(np.random.default_rng(0))[0])
+    assert result.model == "lure" and "fragile" in result.warnings[0]
 
 
 def test_judges_who_err_together_leave_room_for_it():
     rng = np.random.default_rng(0)
     truth = rng.integers(2, size=300)
     shared = truth ^ (rng.random(300) < 0.28)
-    assert auto(shared ^ (rng.random((6, 300)) < 0.07)).tasks["confidence"].mean() < 0.98
+    assert auto(shared ^ (rng.random((6, 300)) < 0.07)).tasks["confidence"].mean() < 0.96
 
 
 def test_names_and_order_change_nothing():
@@ -337,7 +341,7 @@ def test_gold_of_one_class_does_little_harm():
 def test_thousands_of_classes_need_no_table_of_tasks_by_classes(tmp_path):
     labels, truth, _ = draw([np.linspace(0.3, 0.9, 6)], n_tasks=400, n_classes=3000)
     result = auto(labels, classes=range(3000), gold={0: truth[0], 1: 2999}, max_classes=3000)
-    assert result.model == "one-coin" and error(result, truth) < 0.04
+    assert error(result, truth) < 0.04
     assert result._fitted.posterior.listed.shape == (400, 8)
     chances = result.probabilities
     assert_allclose(chances.max(axis=1), result.tasks["confidence"], atol=1e-5)
@@ -349,6 +353,32 @@ def test_thousands_of_classes_need_no_table_of_tasks_by_classes(tmp_path):
     result.save(tmp_path / "fit")
     again = jc.load(tmp_path / "fit").predict(long(labels), max_classes=3000)
     assert_allclose(again.probabilities[2:], chances[2:], atol=1e-4)
+
+
+@pytest.mark.parametrize("name", ["257 classes", "1,000 classes, a favourite answer"])
+def test_confusions_and_biases_are_learnt_among_hundreds_of_classes(name):
+    crowd, demand = hard.CROWDS[name]
+    votes, truth = crowd(np.random.default_rng(0))
+    found, result = hard.measure(votes, truth)
+    assert demand.holds(found) and result._fitted.model.shortlisted
+    again = result.predict(votes[votes["task"] < 100], max_classes=1000)
+    assert_allclose(again.tasks["confidence"], result.tasks["confidence"][:100], atol=0.01)
+
+
+def test_types_are_found_among_hundreds_of_classes_in_tables_and_arrays():
+    skills = np.where(np.arange(6) % 2 == np.arange(2)[:, None], 0.7, 0.1)
+    labels, truth, _ = draw(skills, n_tasks=400, n_classes=300)
+    result, fit = auto(labels, max_classes=300), jc.fit(jc.DenseVotes(labels, 300), "auto")
+    assert result.n_types == len(np.unique(fit.types)) == 2
+    assert np.mean(fit.labels != truth) == pytest.approx(error(result, truth), abs=0.03)
+
+
+def test_one_stray_vote_does_not_silence_a_labelling_function():
+    """The only pair of votes by workers with several answers agrees, which proves nothing."""
+    truth = (np.arange(400) % 10 == 0).astype(int)
+    noisy = truth ^ (np.random.default_rng(0).random(400) < 0.35)
+    stray = np.where(np.arange(400) == np.argmax(noisy), 1, -1)
+    assert "Ignored" not in auto(np.stack([0 * truth, noisy, stray])).reason
 
 
 def test_count_types_takes_arrays():
