@@ -145,7 +145,7 @@ def many_shapes() -> None:
 
 
 def default_beside(tables: dict[str, Path], checkouts: dict[str, Path], rounds: int) -> None:
-    """The same script with `jc.aggregate`, on each checkout in turn. Its gold is only for timing."""
+    """The same script with `jc.aggregate`, on each checkout in turn. The gold is made up."""
     three = [tables[name] for name in THREE]
     print_header("`jc.aggregate` on three tables", *checkouts)
     for name, script, is_kept in (

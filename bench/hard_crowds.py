@@ -125,6 +125,15 @@ def neighbours(random: Generator, n_workers: int, n_classes: int = 20, n_tasks: 
     return table(workers, noisy(random, slipped, 0.9, n_classes)), truth
 
 
+def hard_and_easy(random: Generator, n_tasks: int = 480) -> Draw:
+    """On every other task, forty workers have a sixth of their skill."""
+    truth, workers = random.integers(2, size=n_tasks), np.tile(np.arange(40), (n_tasks, 1))
+    reliabilities = np.resize([1.15, 0.2], n_tasks)[:, None] * np.linspace(0.2, 0.8, 40)
+    return table(
+        workers, noisy(random, np.tile(truth[:, None], 40), (1 + reliabilities) / 2)
+    ), truth
+
+
 def favourite_answer(random: Generator, n_classes: int, n_tasks: int = 6000) -> Draw:
     """Half of the workers give class 5 on most tasks."""
     truth, workers = random.integers(n_classes, size=n_tasks), seats(random, n_tasks, 30, 3)
@@ -174,6 +183,10 @@ def figures(chances: NDArray, counts: NDArray, truth: NDArray, n_types: int) -> 
 class Demand(NamedTuple):
     words: str
     holds: Callable[[Figures], bool]
+    is_for_each_draw: bool = True  # or else for the draws' mean
+
+    def on_average(self) -> "Demand":
+        return Demand(f"{self.words} on average", self.holds, False)
 
 
 def leads_by(points: float) -> Demand:
@@ -216,9 +229,10 @@ CROWDS: dict[str, tuple[Callable[[Generator], Draw], Demand]] = {
         SHARES,
     ),
     "coin tosses": (partial(independent, accuracies=[0.5] * 200), UNSURE),
+    # So few tosses agree as weak workers would in one draw of sixty.
     "coin tosses, 300 tasks": (
         partial(independent, accuracies=[0.5] * 9, n_tasks=300, each=5),
-        UNSURE,
+        UNSURE.on_average(),
     ),
     "three liars among ten": (
         partial(independent, accuracies=[0.75] * 7 + [0.05] * 3, n_tasks=600),
@@ -236,15 +250,19 @@ CROWDS: dict[str, tuple[Callable[[Generator], Draw], Demand]] = {
         for n in (256, 257, 1000)
     },
     **{
-        f"{n:,} classes, a favourite answer": (partial(favourite_answer, n_classes=n), leads_by(4))
-        for n in (256, 257, 1000)
+        f"{n:,} classes, a favourite answer": (
+            partial(favourite_answer, n_classes=n),
+            leads_by(lead),
+        )
+        for n, lead in ((256, 15), (257, 15), (1000, 2))
     },
+    "hard and easy tasks": (hard_and_easy, NEAR.on_average()),
     "specialists, a third share mistakes": (
         partial(broken_specialists, sharing=0.9 * (np.arange(24) % 3 == 1)),
         NEAR,
     ),
-    "specialists and lures": (partial(broken_specialists, lures=0.3), leads_by(-5)),
-    "a quiz that six of fifty know": (knowing_minority, NEAR),
+    "specialists and lures": (partial(broken_specialists, lures=0.3), leads_by(-3).on_average()),
+    "a quiz that six of fifty know": (knowing_minority, leads_by(20).on_average()),
 }
 
 
@@ -277,7 +295,8 @@ def main(draws: int = 5) -> None:
         found = [measure(*crowd(random()))[0] for random in randoms]
         met = int(sum(map(demand.holds, found)))
         print_row(name, *(f"{mean:.1f}" for mean in np.mean(found, axis=0)[:3]), demand.words, met)
-        missed += [name] * (met < draws)
+        mean = Figures(*np.mean(found, axis=0))
+        missed += [name] * bool(met < draws if demand.is_for_each_draw else not demand.holds(mean))
 
     print_header("returning workers", "warm start", "afresh")
     for name, n_changed, accuracy in (

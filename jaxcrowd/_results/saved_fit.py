@@ -70,8 +70,8 @@ KINDS = TABLE_KINDS | {
     "worker-types": kind(ClusterVote, "members others_weight prior_scores"),
     "auto": kind(
         Pool,
-        "weights abstainers typed knows lure_share prior given_prior class_shares temperature "
-        "hedge signal shared_mistake layer",
+        "weights abstainers typed knows lure_share prior given_prior class_shares blind_shares "
+        "temperature hedge signal shared_mistake layer",
     ),
     "typed-rule": kind(TypedRule, "skill log_totals confusion log_types n_types"),
     "lure-rule": kind(LureRule, "knows weights log_prior n_classes"),

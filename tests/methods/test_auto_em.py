@@ -59,7 +59,10 @@ def test_the_confusion_model_reaches_the_mode_of_its_equation(x64):
     assert_allclose(posterior, softmax(joint, axis=(0, 1)), atol=1e-8)
     assert_allclose(run.likelihood, logsumexp(joint, axis=(0, 1)).sum())
 
-    target = (1 - anchor) * posterior + anchor * shares * posterior.sum(1, keepdims=True)
+    members = posterior.sum(1, keepdims=True)
+    certainty = (posterior**2 / members).sum((1, 2), keepdims=True) / members.sum(2, keepdims=True)
+    kept = (1 - anchor) * certainty
+    target = kept * posterior + (1 - kept) * shares * members
 
     def log_posterior(effects):
         logs = log_confusions(effects)

@@ -154,6 +154,8 @@ def _pool(model: TypedModel, search: Search, hints: Hints) -> Pool:
         prior=prior,
         given_prior=_mean_prior(hints, model.tasks, sizes.dtype),
         class_shares=search.shares,
+        # Without a signal, nearly even shares are noise, which must not decide the labels.
+        blind_shares=search.shares + evenness**2 * (sizes / sizes.sum() - search.shares),
         temperature=1 + settings.tempering * doubt,
         hedge=settings.hedge * doubt,
         signal=signal,

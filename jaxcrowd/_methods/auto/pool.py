@@ -43,6 +43,7 @@ class Pool:
     prior: Float[Array, " rows"]  # the confusion model's
     given_prior: Float[Array, " classes"] | None  # the log of the user's, which replaces it
     class_shares: Float[Array, " rows"]
+    blind_shares: Float[Array, " rows"]  # for votes that agree only by chance
     temperature: Float[Array, ""]
     hedge: Float[Array, ""]  # the weight of the vote shares
     signal: Float[Array, ""]  # the chance that the workers agree by more than luck
@@ -112,9 +113,10 @@ class Pool:
     def features(self, rows: Rows, opinions: Opinions) -> Features:
         """The log-probabilities from the votes alone, and what gold may correct them by."""
         sizes, majority = opinions.sizes, self.majority(rows, opinions)
+        chances = self.hedged(opinions, majority)
         # Where the votes mislead, a task could be of any class. That keeps each class's share.
-        blind, belief = rows.shares(self.class_shares), self.signal * (1 - self.shared_mistake)
-        chances = blind + belief * (self.hedged(opinions, majority) - blind)
+        chances += self.shared_mistake * (rows.shares(self.class_shares) - chances)
+        chances += (1 - self.signal) * (rows.shares(self.blind_shares) - chances)
         chances = majority + opinions.modelled[None] * (chances - majority)
         answered = opinions.counts.sum(0, keepdims=True) > 0
         chances = jnp.where(answered, chances, jnp.exp(self._prior(sizes[:, 0]))[:, None])

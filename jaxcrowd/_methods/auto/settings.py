@@ -45,7 +45,7 @@ class Settings(NamedTuple):
     # The variance of the workers' biases at which the doubt about the models is a half.
     bias_variance: Any = 0.05
     # What full doubt adds to the temperature, since the votes are then not independent.
-    tempering: Any = 4.0
+    tempering: Any = 3.0
     # The weight of the vote shares at full doubt, since the models may follow the wrong camp.
     hedge: Any = 0.4
     # The chance that all of a task's workers are misled, which no vote can show.

@@ -160,7 +160,10 @@ class TypedModel:
 
         def add_type(m: Array, sums: tuple[Array, ...]) -> tuple[Array, ...]:
             members, classes = posterior.types[m][None], posterior.classes[m]
-            target = members * (classes + anchor * (self.shares - classes))
+            # On a hard type the posterior follows the noise in the skills, so the anchor grows.
+            certainty = jnp.sum(members * classes**2) / (members.sum() + TINY)
+            pull = jnp.where(anchor > 0, 1 - (1 - anchor) * certainty, 0)
+            target = members * (classes + pull * (self.shares - classes))
             return (
                 sums[0].at[m].set(rows.worker_coverage(target)),
                 sums[1].at[m].set(answer_sums(rows.votes, target.T)),
