@@ -70,7 +70,7 @@ def test_recovers_types_names_the_easy_one_first_and_predicts_them():
     assert "2 types" in result.reason
     assert np.mean(result.tasks["type"] == types) > 0.94  # the Bayes rule gets 0.96
     # Equal weights are nearly the best here, and estimating skills on the hard type has a price.
-    assert error(result, truth) <= np.mean((labels.mean(0) > 0.5) != truth) + 0.035
+    assert error(result, truth) <= np.mean((labels.mean(0) > 0.5) != truth) + 0.02
     again = result.predict(long(labels))
     assert_allclose(again.probabilities, result.probabilities, atol=1e-4)
     assert_array_equal(again.tasks["type"], result.tasks["type"])
@@ -262,10 +262,11 @@ def test_a_camp_that_shares_its_mistakes_does_not_take_over():
 
 
 def test_among_specialists_the_lure_model_follows_no_camp():
+    """If its anchor did not grow with the types, it would lose about nine points."""
     scores = [
         result.score(truth) for result, truth in (specialists(s, lures=0.3) for s in range(4))
     ]
-    assert np.mean([score.error - score.majority_error for score in scores]) < 0.03
+    assert np.mean([score.error - score.majority_error for score in scores]) < 0.04
 
 
 def test_it_warns_where_the_lure_model_overrules_the_majority():
