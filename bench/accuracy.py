@@ -203,7 +203,7 @@ def types() -> None:
         for key in jax.random.split(jax.random.key(0), DRAWS):
             sample = jc.simulate(key, crowd)
             X = sample.responses
-            fits = jc.fit(X, "auto", 5), jc.fit(X, "te", crowd.n_types), jc.fit(X, "mv", 1)
+            fits = jc.fit(X, "auto"), jc.fit(X, "te", crowd.n_types), jc.fit(X, "mv", 1)
             found += np.max(np.asarray(fits[0].types)) + 1 == crowd.n_types
             errors.append([100 * np.mean(fit.labels != sample.labels) for fit in fits])
         print_row(name, found, *figures(np.mean(errors, axis=0)))

@@ -172,12 +172,15 @@ def test_a_gold_task_is_held_out_from_the_classifier(plain):
     }
     result = jc.aggregate(VOTES, gold=TRUTH[:100], **given)
     held_out = np.exp(result._fitted.cross_fitted)
-    for task in np.argsort(held_out.max(1))[:4]:
+    unsure, changes = np.argsort(held_out.max(1))[:4], []
+    for task in unsure:
         gold, wrong = TRUTH[:100].copy(), (CODES[task] + 1) % 3
         gold.iloc[task] = CLASSES[wrong]
         misled = jc.aggregate(VOTES, gold=gold, **given)
         assert misled.tasks["label"].iloc[task] == CLASSES[wrong]
-        assert np.exp(misled._fitted.cross_fitted[task, wrong]) < held_out[task, wrong] + 0.02
+        changes.append((np.exp(misled._fitted.cross_fitted) - held_out)[unsure, wrong])
+    # A wrong label makes its class a little likelier everywhere, but no more so on its own task.
+    assert np.diag(changes).mean() < np.mean(changes) + 0.01
     interval = result.estimated_error
     assert interval.low <= error(result, FEATURES.index[100:]) <= interval.high < error(plain)
     assert "The features changed" in result.summary()
