@@ -172,7 +172,8 @@ def _lures(model: TypedModel, search: Search) -> tuple[Array | None, Float[Array
     has_lures, evidence = model.rows.sizes.sum() > 2, search.evidence.max()  # Classes may pad.
     n_votes = jnp.where(model.tasks, votes.votes_per_task(), 0).sum() + TINY  # `run_em`'s unit
     tolerance = settings.tolerance * model.n_tasks / n_votes
-    starts = model.start.T, row_shares(class_tally(votes, voters.faction))
+    # The second start is the minority's answers, and the vote shares on the tasks that it left out.
+    starts = model.start.T, row_shares(class_tally(votes, voters.faction) + model.shares.T)
     # A worker's one skill stands for all the types, and each of them adds to the anchor.
     odds = search.rule.n_types[0].astype(votes.dtype) * settings.anchor / (1 - settings.anchor)
     run = fit_lures(
