@@ -7,6 +7,7 @@ crowd of ordinary size is drawn once.
 """
 
 import functools
+import itertools
 import sys
 from typing import Any, NamedTuple
 
@@ -25,7 +26,8 @@ from jaxcrowd._methods.hints import Hints
 from jaxcrowd._votes.convert import as_layout
 from jaxcrowd._votes.vote import to_log_probabilities
 
-REAL, SIMULATED, N_GOLD = (1024, 12_000), (3072, 28_000), 100  # tasks and votes
+REAL, SIMULATED = (1024, 12_000), (3072, 28_000)  # tasks and votes
+GOLD_SIZES = 10, 100
 # For each constant, the value that removes it, or else comes closest; then other candidates.
 VALUES: dict[str, tuple[float, ...]] = {
     "luck": (0.0,),
@@ -49,7 +51,7 @@ VALUES: dict[str, tuple[float, ...]] = {
     "gold_deviation": (0.0,),
     "gold_opinion": (0.0, 1.0),
     "gold_luck": (0.0,),
-    "plainly": (1e6,),
+    "gold_picked": (1e6,),
     "gold_shortage": (0.0,),
 }
 
@@ -148,16 +150,18 @@ def leave_families_out(errors: dict[str, pd.DataFrame], base: pd.Series) -> pd.S
 def main(names: list[str]) -> None:
     base, errors = on_real_sets(Settings()), dict[str, Any]()
     print(f"Means: {base.mean().round(3).to_dict()}. Missed: {missed_crowds(Settings())}")
-    print_header("constant", "value", "error", "log-loss", "simulated crowds that it breaks")
+    print_header(
+        "constant", "value", "gold", "error", "log-loss", "simulated crowds that it breaks"
+    )
     for name in names or VALUES:
-        n_gold, kept = N_GOLD * name.startswith("gold"), {}
-        for value in VALUES[name]:
+        is_for_gold, kept = name.startswith("gold"), {}
+        for value, n_gold in itertools.product(VALUES[name], GOLD_SIZES if is_for_gold else [0]):
             settings = Settings(**{name: value})
             found = on_real_sets(settings, n_gold)
             change = (found - on_real_sets(Settings(), n_gold) if n_gold else found - base).mean()
             missed = [] if n_gold else missed_crowds(settings)
             changes = f"{change['error']:+.2f}", f"{change['log-loss']:+.3f}"
-            print_row(name, value, *changes, "; ".join(missed[:3]))
+            print_row(name, value, n_gold, *changes, "; ".join(missed[:3]))
             kept |= {} if missed or n_gold else {value: found["error"]}
         errors |= {name: pd.DataFrame(kept)} if kept else {}
     left_out = leave_families_out(errors, base["error"])

@@ -129,7 +129,7 @@ def fit_layer(
     before, after = jax.nn.log_softmax(jnp.stack([logits, fitted]))
     gain = jnp.where(truth > 0, after - before, 0).sum() - jnp.sum(z**2) / 2
     kept = 1 - settings.gold_luck / gain.clip(min=settings.gold_luck + 1e-9)
-    return layer(z * kept * _trust(truth, features.base, usual[1], settings.plainly))
+    return layer(z * kept * _trust(truth, features.base, usual[1], settings.gold_picked))
 
 
 def _trust(truth: Array, base: Array, usual_confidence: Array, plainly: Array) -> Float[Array, ""]:

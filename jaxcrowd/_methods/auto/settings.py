@@ -59,6 +59,6 @@ class Settings(NamedTuple):
     # The gain in log-posterior that a few gold labels give by chance, and that is taken off.
     gold_luck: Any = 1.0
     # Gold that is this many standard errors more doubtful than the other tasks was picked for it.
-    plainly: Any = 3.0
+    gold_picked: Any = 3.0
     # Gold with under this part of a class's expected votes was picked to leave that class out.
     gold_shortage: Any = 0.7
