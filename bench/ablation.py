@@ -3,7 +3,7 @@
 python -m bench.ablation [names of constants]
 
 To keep it short, a real set is sampled down to 1,024 tasks and 12,000 votes, and each simulated
-crowd of ordinary size is drawn once.
+crowd of ordinary size is drawn once, or five times if it is small.
 """
 
 import functools
@@ -27,12 +27,11 @@ from jaxcrowd._votes.convert import as_layout
 from jaxcrowd._votes.vote import to_log_probabilities
 
 REAL, SIMULATED = (1024, 12_000), (3072, 28_000)  # tasks and votes
-GOLD_SIZES = 10, 100
+WORKERS, GOLD_SIZES = 1408, (10, 100)
 # For each constant, the value that removes it, or else comes closest; then other candidates.
 VALUES: dict[str, tuple[float, ...]] = {
     "luck": (0.0,),
     "benefit_of_doubt": (0.0, 7.0),
-    "slip": (1e-6,),
     "camps": (1, 2),
     "steps": (2,),
     "pseudo_votes": (0.01,),
@@ -74,7 +73,7 @@ def case(votes: pd.DataFrame, truth: pd.Series, n_tasks: int, n_votes: int) -> C
     label = classes.get_indexer(votes["label"])
     counts = np.zeros((len(tasks), len(classes)))
     np.add.at(counts, (task, label), 1)
-    n_workers = 1056 if worker.max() < 1056 else n_votes
+    n_workers = WORKERS if worker.max() < WORKERS else n_votes
     n_classes = next(n for n in (2, 4, 10) if n >= len(classes))
     columns = (
         np.pad(column, (0, n_votes - len(task)), constant_values=fill).astype(np.int32)
@@ -103,14 +102,16 @@ def run(one: Case, settings: Settings, n_gold: int = 0) -> tuple[Figures, float]
 
 
 @functools.cache
-def cases() -> tuple[dict[str, Case], dict[str, Case]]:
+def cases() -> tuple[dict[str, Case], dict[str, list[Case]]]:
     real = {name: case(one.votes, one.truth, *REAL) for name, one in real_sets().items()}
-    drawn = {name: crowd(np.random.default_rng(0)) for name, (crowd, _) in CROWDS.items()}
-    return real, {
-        name: case(votes, pd.Series(truth), *SIMULATED)
-        for name, (votes, truth) in drawn.items()
-        if len(truth) <= SIMULATED[0] and votes["worker"].nunique() <= 1056 and truth.max() < 10
-    }
+    simulated = {}
+    for name, (crowd, _) in CROWDS.items():
+        votes, truth = crowd(np.random.default_rng(0))
+        if len(truth) <= SIMULATED[0] and votes["worker"].nunique() <= WORKERS and truth.max() < 10:
+            count = 5 if len(truth) <= 480 else 1
+            draws = (crowd(np.random.default_rng(seed)) for seed in range(count))
+            simulated[name] = [case(votes, pd.Series(truth), *SIMULATED) for votes, truth in draws]
+    return real, simulated
 
 
 @functools.cache
@@ -124,8 +125,8 @@ def on_real_sets(settings: Settings, n_gold: int = 0) -> pd.DataFrame:
 
 
 def missed_crowds(settings: Settings) -> list[str]:
-    simulated = cases()[1].items()
-    return [name for name, one in simulated if not CROWDS[name][1].holds(run(one, settings)[0])]
+    found = {name: [run(one, settings)[0] for one in draws] for name, draws in cases()[1].items()}
+    return [name for name, draws in found.items() if not CROWDS[name][1].is_met(draws)]
 
 
 def leave_families_out(errors: dict[str, pd.DataFrame], base: pd.Series) -> pd.Series:

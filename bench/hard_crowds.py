@@ -185,6 +185,10 @@ class Demand(NamedTuple):
     holds: Callable[[Figures], bool]
     is_for_each_draw: bool = True  # or else for the draws' mean
 
+    def is_met(self, draws: list[Figures]) -> bool:
+        judged = draws if self.is_for_each_draw else [Figures(*np.mean(draws, axis=0))]
+        return all(map(self.holds, judged))
+
     def on_average(self) -> "Demand":
         return Demand(f"{self.words} on average", self.holds, False)
 
@@ -295,8 +299,7 @@ def main(draws: int = 5) -> None:
         found = [measure(*crowd(random()))[0] for random in randoms]
         met = int(sum(map(demand.holds, found)))
         print_row(name, *(f"{mean:.1f}" for mean in np.mean(found, axis=0)[:3]), demand.words, met)
-        mean = Figures(*np.mean(found, axis=0))
-        missed += [name] * bool(met < draws if demand.is_for_each_draw else not demand.holds(mean))
+        missed += [name] * (not demand.is_met(found))
 
     print_header("returning workers", "warm start", "afresh")
     for name, n_changed, accuracy in (

@@ -28,7 +28,7 @@ from jaxcrowd._votes.vote import to_scores
 
 EASES, MASSES = np.polynomial.hermite_e.hermegauss(5)
 PSEUDO_VOTES = 4  # with which each worker is drawn toward the crowd's mean
-EDGE = 1e-3
+EDGE = 1e-3  # keeps a rate off 0 and 1, where its log-odds are infinite
 CROWDED = 20  # votes per task, from which a minority can stand out, and gets a start of its own
 CLEAR_LEAD = 1.0  # in log-likelihood per task, by which that start must win
 POWER_STEPS, POWER_TOLERANCE = 20, 1e-3

@@ -13,8 +13,6 @@ class Settings(NamedTuple):
     luck: Any = 1e-3
     # The log-odds by which such a worker must seem to ignore the tasks, or their votes still count.
     benefit_of_doubt: Any = 1.0
-    # No rate is taken as nearer to 0 or 1, so that one vote never proves anything.
-    slip: Any = 0.02
     # How many camps are looked at. Two rings of bots first appear as one loose camp.
     camps: Any = 3
     # Steps of each search for a camp or a type. With fewer, the second ring is missed.

@@ -20,7 +20,7 @@ from jaxcrowd._methods.auto.settings import Settings
 from jaxcrowd._methods.auto.voters import TINY, Survey, answer_and_task_sums, dot
 from jaxcrowd._methods.em import e_step
 from jaxcrowd._methods.hints import IMPOSSIBLE, Hints
-from jaxcrowd._methods.lure import answer_sums, class_tally
+from jaxcrowd._methods.lure import EDGE, answer_sums, class_tally
 from jaxcrowd._numerics import einsum, matmul, row_shares
 from jaxcrowd._pytree import pytree
 
@@ -277,7 +277,7 @@ class TypedModel:
         variance = (jnp.sum(posterior**2) / self.n_tasks - jnp.sum(shares**2)).clip(min=0) + 1e-4
         excess, n_workers = seen - n_votes[None] * shares, self.is_modelled.sum()
         between = jnp.sum(excess**2 / (n_votes[None] + TINY)) / variance - n_workers
-        correlation = (between / (n_votes.sum() - n_workers + 1)).clip(0, 1 - self.settings.slip)
+        correlation = (between / (n_votes.sum() - n_workers + 1)).clip(0, 1 - EDGE)
         mix = excess * correlation / (n_votes[None] * correlation + 1 - correlation)
         log_ratio = jnp.log((1 + mix / (shares + TINY)).clip(min=1e-4))
         return log_ratio * self.n_tasks / self.company.sum()

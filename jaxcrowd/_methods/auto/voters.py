@@ -12,7 +12,7 @@ from jaxtyping import Array, Bool, Float
 
 from jaxcrowd._methods.auto.rows import Rows
 from jaxcrowd._methods.auto.settings import Settings
-from jaxcrowd._methods.lure import answer_sums, class_tally
+from jaxcrowd._methods.lure import EDGE, answer_sums, class_tally
 from jaxcrowd._votes.layout import Layout
 
 TINY = 1e-12
@@ -40,9 +40,9 @@ class Company(NamedTuple):
     agreeing: Float[Array, " workers"]
     votes: Float[Array, " workers"]
 
-    def log_ratio(self, n_votes: Array, rate: Array, other_rate: Array, slip: Array) -> Array:
+    def log_ratio(self, n_votes: Array, rate: Array, other_rate: Array) -> Array:
         """The log-likelihood ratio of two rates of agreement. A task counts as one trial."""
-        rates = jnp.stack([rate, other_rate]).clip(slip, 1 - slip)
+        rates = jnp.stack([rate, other_rate]).clip(EDGE, 1 - EDGE)
         yes, no = jnp.log(rates), jnp.log(1 - rates)
         total = self.agreeing * (yes[0] - yes[1]) + (self.votes - self.agreeing) * (no[0] - no[1])
         return total * n_votes / jnp.maximum(self.votes, n_votes + TINY)
@@ -70,7 +70,7 @@ def survey(rows: Rows, settings: Settings) -> Survey:
     # each other. With a worker who ignores the task, they agree by chance.
     blind = dot(shares / sizes, answers) / (n_votes + TINY)
     informed = blind + (kappa - error).clip(min=0) * (1 - blind)
-    log_ratio = company.log_ratio(n_votes, informed, blind, settings.slip)
+    log_ratio = company.log_ratio(n_votes, informed, blind)
     abstainers = is_constant & (log_ratio > -settings.benefit_of_doubt)
     weights, faction = _discount_copies(votes, varied, n_votes, counts, company, chance, settings)
     return Survey(weights, abstainers, n_votes, answers, log_odds, faction)
@@ -149,7 +149,7 @@ def _discount_copies(
             cast = dot(sides, n_votes) + TINY
             # Both rates are raised, which sheds a camp's loose members.
             inside, outside = rates[0] + tightening * (jnp.append(1, rates[0, 0]) - rates[0])
-            log_odds = camp.log_ratio(n_votes, inside, outside, settings.slip)
+            log_odds = camp.log_ratio(n_votes, inside, outside)
             log_odds += jnp.log(cast[0] / cast[1])
             likeness = _likeness(rates, pairs, chance, cast / cast.sum(), shares.sum(), settings)
             return jax.nn.sigmoid(log_odds), dot(likeness, sides * met)
