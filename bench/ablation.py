@@ -3,7 +3,7 @@
 python -m bench.ablation [names of constants]
 
 To keep it short, a real set is sampled down to 1,024 tasks and 12,000 votes, and each simulated
-crowd of ordinary size is drawn once, or five times if it is small.
+crowd of ordinary size is drawn once, or five times if it is small. Gold is drawn five times.
 """
 
 import functools
@@ -90,10 +90,10 @@ def _fit(X: jc.SparseVotes, hints: Hints, settings: Settings) -> tuple[jax.Array
     return to_log_probabilities(hints.pin_scores(found.scores)), found.details.n_types
 
 
-def run(one: Case, settings: Settings, n_gold: int = 0) -> tuple[Figures, float]:
+def run(one: Case, settings: Settings, n_gold: int = 0, seed: int = 0) -> tuple[Figures, float]:
     """Its figures and log-loss, on the truths that were not given as gold."""
     scored, gold = np.flatnonzero(one.truth >= 0), np.full(one.votes.n_tasks, -1, np.int32)
-    given, scored = np.split(np.random.default_rng(0).permutation(scored), [n_gold])
+    given, scored = np.split(np.random.default_rng(seed).permutation(scored), [n_gold])
     gold[given] = one.truth[given]
     logs, n_types = _fit(one.votes, Hints(gold=gold, classes=one.classes), settings)
     chances, truth = np.exp(np.asarray(logs))[scored, : one.classes.sum()], one.truth[scored]
@@ -119,9 +119,9 @@ def on_real_sets(settings: Settings, n_gold: int = 0) -> pd.DataFrame:
     rows = {}
     for name, one in cases()[0].items():
         if np.sum(one.truth >= 0) >= 4 * n_gold:
-            found, loss = run(one, settings, n_gold)
-            rows[name] = {"error": found.error, "majority": found.majority, "log-loss": loss}
-    return pd.DataFrame(rows).T
+            draws = (run(one, settings, n_gold, seed) for seed in range(5 if n_gold else 1))
+            rows[name] = np.mean([(found.error, found.majority, loss) for found, loss in draws], 0)
+    return pd.DataFrame(rows, ["error", "majority", "log-loss"]).T
 
 
 def missed_crowds(settings: Settings) -> list[str]:

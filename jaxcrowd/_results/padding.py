@@ -204,7 +204,7 @@ def to_votes(table: VoteTable, shape: Capacity | None = None) -> Votes:
 
 
 def to_hints(problem: Problem, shape: Capacity) -> Hints:
-    """What the user knows. Gold is always there, so that it needs no program of its own."""
+    """What the user knows. Without gold it is blank, so that one program serves both cases."""
     fields = {}
     for name, rows in ({"gold": np.zeros(0, np.int32)} | problem.per_task()).items():
         if (kind := PER_TASK[name])["is_hint"]:

@@ -374,6 +374,19 @@ def test_types_are_found_among_hundreds_of_classes_in_tables_and_arrays():
     assert np.mean(fit.labels != truth) == pytest.approx(error(result, truth), abs=0.03)
 
 
+def test_coin_tosses_between_two_of_many_classes_are_called_so():
+    labels = 50 + np.random.default_rng(0).integers(2, size=(6, 400))
+    result = auto(labels, classes=range(3000), max_classes=3000)
+    assert "fit.chance-agreement" in [message.code for message in result.messages]
+    assert result.tasks["confidence"].mean() < 0.6
+
+
+def test_stray_votes_on_a_long_scale_do_not_decide():
+    labels, truth, _ = draw([np.linspace(0.4, 0.9, 6)], n_tasks=400, n_classes=30)
+    score = auto(labels, ordinal=True, max_classes=30).score(pd.Series(truth))
+    assert score.error < score.majority_error + 0.02
+
+
 def test_one_stray_vote_does_not_silence_a_labelling_function():
     """The only pair of votes by workers with several answers agrees, which proves nothing."""
     truth = (np.arange(400) % 10 == 0).astype(int)

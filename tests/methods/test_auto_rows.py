@@ -12,6 +12,7 @@ from tests.oracles import draw_labels, one_hot, to_sparse
 
 WORKERS, TASKS, CLASSES, COLUMNS = 3, 12, 7, 4
 LABELS = draw_labels(WORKERS, TASKS, CLASSES, missing=0.2)[0]
+LABELS[0], LABELS[1, :4], LABELS[1, 4:] = np.resize([1, 4], TASKS), 5, -1  # one row, and one class
 
 
 def shortlisted():
@@ -46,7 +47,7 @@ def test_each_reduction_equals_a_loop_over_the_votes(is_listed, n_rows):
         rows = rows_of(as_layout(X), hints, n_rows)
         return {
             "sizes": rows.sizes,
-            "answers": rows.answers(),
+            **rows.answers()._asdict(),
             "totals": rows.totals(posterior),
             "coverage": rows.coverage(by_worker),
             "worker_coverage": rows.worker_coverage(posterior),
@@ -60,12 +61,16 @@ def test_each_reduction_equals_a_loop_over_the_votes(is_listed, n_rows):
     expected |= {"sizes": sizes, "totals": np.einsum("kj,jkr->r", posterior, reads)}
     for i, j in zip(*np.nonzero(labels >= 0), strict=True):
         row = LABELS[i, j] % n_rows
-        expected["answers"][row, i] += 1
+        expected["counts"][row, i] += 1
         for k in range(width):
             expected["coverage"][k, j] += reads[j, k] @ by_worker[:, i]
             expected["worker_coverage"][:, i] += reads[j, k] * posterior[k, j]
             if k != labels[i, j]:
                 expected["confusions"][k, j] += square[row] @ reads[j, k]
                 expected["confused"][row] += reads[j, k] * posterior[k, j]
+    expected["is_single"] = [len(set(given[given >= 0])) <= 1 for given in LABELS]
+    for row in range(n_rows):
+        given = LABELS[(LABELS >= 0) & (LABELS % n_rows == row)]
+        expected["variety"][row] = 1 / np.mean(given[:, None] == given) if len(given) else 1
     for name, array in expected.items():
         assert_allclose(found[name], array, atol=1e-5, err_msg=name)

@@ -134,7 +134,7 @@ def _pool(model: TypedModel, search: Search, hints: Hints) -> Pool:
     settings, voters, sizes = model.settings, model.survey, model.rows.sizes
     knows, lure_share = _lures(model, search)
     # Honest workers and liars may agree by chance on the whole, and yet show the truth.
-    gain = search.evidence.max() - _blind_likelihood(voters, sizes)
+    gain = search.evidence.max() - _blind_likelihood(voters)
     signal = jax.nn.sigmoid(jnp.logaddexp(voters.log_odds, gain))
 
     # Gini's impurity over its largest value: 1 for even classes, and near 0 if one dominates.
@@ -188,9 +188,9 @@ def _lures(model: TypedModel, search: Search) -> tuple[Array | None, Float[Array
     return run.parameters.knows, share
 
 
-def _blind_likelihood(voters: Survey, sizes: Array) -> Float[Array, ""]:
+def _blind_likelihood(voters: Survey) -> Float[Array, ""]:
     """Its log, if each worker draws answers at their own rates, whatever the task."""
-    rates = voters.answers / (sizes[:, None] * voters.n_votes[None] + TINY)
+    rates = voters.answers / (voters.variety[:, None] * voters.n_votes[None] + TINY)
     return jnp.sum(voters.weights[None] * voters.answers * jnp.log(rates + TINY))
 
 

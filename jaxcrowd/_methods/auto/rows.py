@@ -1,29 +1,38 @@
 """How the classes find their rows in the confusion model's tables.
 
-Each class has its own row while the tables fit in memory. Past that, class k shares row k mod n
-with others. Classes of one row have the same biases and confusions, but remain different answers.
-So one model serves any number of classes, and loses detail only as fast as the rows fill up.
+Up to a few hundred classes, each has its own row. Past that, class k shares row k mod n with
+others. Classes of one row have the same biases and confusions, but remain different answers. So one
+model serves any number of classes, and loses detail only as fast as the rows fill up.
 """
+
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
-from jaxtyping import Array, Float
+from jaxtyping import Array, Bool, Float
 
 from jaxcrowd._methods.hints import Hints
 from jaxcrowd._numerics import einsum, matmul
 from jaxcrowd._votes.layout import Layout
 from jaxcrowd._votes.reductions.sparse import VoteList, take
-from jaxcrowd._votes.sums import segment_sum
+from jaxcrowd._votes.sums import gather, segment_sum
 
 ByTask = Float[Array, "classes tasks"]
 ByWorker = Float[Array, "rows workers"]
 Square = Float[Array, "rows rows"]  # by answer and true class
+BINS = 2**16  # in which listed classes are counted, since a program does not know their number
+
+
+class Answers(NamedTuple):
+    counts: ByWorker  # how often each worker answered with a class of each row
+    is_single: Bool[Array, " workers"]  # whether they always chose the same class
+    variety: Float[Array, " rows"]  # one over the chance that two answers in the row are equal
 
 
 class Rows:
-    """Each method that reads a table is followed by its transpose, which sums into one."""
+    """`shares`, `coverage` and `confusions` read a table. The method after each fills one."""
 
     def __init__(self, votes: Layout, hints: Hints, n_rows: int) -> None:
         self.votes, self.n_rows = votes, n_rows
@@ -44,10 +53,12 @@ class Rows:
     def _of_classes(self) -> Array:
         return jnp.arange(self.votes.n_classes, dtype=jnp.int32) % self.n_rows
 
-    def answers(self) -> ByWorker:
-        """How often each worker answered with a class of each row."""
-        ones = jnp.ones((self.votes.n_tasks, 1), self.votes.dtype)
-        return self._fold(self.votes.worker_sums(ones)[..., 0].T)
+    def answers(self) -> Answers:
+        counts = self.votes.worker_sums(jnp.ones((self.votes.n_tasks, 1), self.votes.dtype))
+        counts, variety = counts[..., 0].T, jnp.ones_like(self.sizes)
+        if not self.are_classes:
+            variety = _variety(self._fold(counts.sum(1)), self._fold(counts.sum(1) ** 2))
+        return Answers(self._fold(counts), counts.max(0) == counts.sum(0), variety)
 
     def shares(self, by_row: Float[Array, " rows"]) -> Float[Array, "classes #tasks"]:
         """Each row's share, divided equally among its classes."""
@@ -87,7 +98,7 @@ class ListedRows(Rows):
         n_classes, listed = self.columns.sum(), jnp.asarray(hints.shortlist).T
         self.sizes = jnp.ceil((n_classes - jnp.arange(n_rows, dtype=votes.dtype)) / n_rows)
         self.weights = self.sizes / n_classes
-        self.row = jnp.where(listed < 0, n_rows, listed % n_rows)
+        self.listed, self.row = listed, jnp.where(listed < 0, n_rows, listed % n_rows)
 
     @property
     def are_classes(self) -> bool:
@@ -105,9 +116,22 @@ class ListedRows(Rows):
         cell = jnp.where(worker < n_workers, row * n_workers + worker, -1)
         return segment_sum(values, cell, (self.n_rows + 1) * n_workers).reshape(-1, n_workers)
 
-    def answers(self) -> ByWorker:
-        row = take(self.row, self.votes.label, self.votes.task)
-        return self._by_worker(jnp.ones(len(row), self.votes.dtype), row)[:-1]
+    def answers(self) -> Answers:
+        votes = self.votes
+        chosen, ones = (
+            take(self.listed, votes.label, votes.task),
+            jnp.ones_like(votes.task, votes.dtype),
+        )
+        row, bin_ = chosen % self.n_rows, jnp.where(votes.task < votes.n_tasks, chosen % BINS, -1)
+        counts = self._by_worker(ones, row)[:-1]
+        alike = gather(segment_sum(ones, bin_, BINS), bin_)
+        low, high = (
+            extreme(chosen, votes.worker, votes.n_workers)
+            for extreme in (jax.ops.segment_min, jax.ops.segment_max)
+        )
+        return Answers(
+            counts, low >= high, _variety(counts.sum(1), segment_sum(alike, row, self.n_rows))
+        )
 
     def shares(self, by_row: Array) -> ByTask:
         each = self._with_mean(by_row / self.sizes.clip(min=1))[self.row] * self.columns
@@ -154,6 +178,10 @@ class ListedRows(Rows):
 
         sums = lax.fori_loop(0, len(counts), add_column, jnp.zeros(n * n, counts.dtype))
         return self._without_mean(sums.reshape(n, n)[:, :-1]).T
+
+
+def _variety(totals: Array, squares: Array) -> Array:
+    return jnp.where(squares > 0, totals**2 / squares.clip(min=1e-12), 1)
 
 
 def rows_of(votes: Layout, hints: Hints, n_rows: int) -> Rows:

@@ -188,7 +188,8 @@ class TypedModel:
         sizes, fixed = self.rows.sizes, settings.deviation**-2
         grades = np.arange(len(sizes))
         distance = np.abs(grades[:, None] - grades[None]).astype(weights.dtype)
-        usual = -(distance - 1).clip(min=0) * self.ordinal  # on a scale, near misses are likelier
+        # On a scale, near misses are likelier. The tail is heavy, or one stray vote would decide.
+        usual = -2 * np.log(distance.clip(min=1)) * self.ordinal
         n_wrong = (sizes[:, None] - (distance == 0).astype(sizes.dtype)).clip(min=0)
         costs, precisions = [], []
 

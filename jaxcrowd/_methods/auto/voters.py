@@ -29,7 +29,8 @@ class Survey(NamedTuple):
     weights: Float[Array, " workers"]  # in the models: 1/m among m copies, and 0 with one answer
     abstainers: Bool[Array, " workers"]  # those with one answer whose votes still count
     n_votes: Float[Array, " workers"]
-    answers: Float[Array, "rows workers"]  # as in `Rows.answers`
+    answers: Float[Array, "rows workers"]  # these two as in `Answers`
+    variety: Float[Array, " rows"]
     log_odds: Float[Array, ""]  # the log Bayes factor for agreement above chance
     faction: Float[Array, " workers"]  # how far each belongs to the most distinct minority
 
@@ -49,18 +50,18 @@ class Company(NamedTuple):
 
 
 def survey(rows: Rows, settings: Settings) -> Survey:
-    votes, answers, sizes = rows.votes, rows.answers(), rows.sizes.clip(min=1)
+    votes, (answers, is_single, variety) = rows.votes, rows.answers()
     n_votes = answers.sum(0)
-    log_shares = jnp.log(answers.sum(1) / (n_votes.sum() + TINY) + TINY)
+    log_shares = jnp.log(answers.sum(1) / (variety * n_votes.sum() + TINY) + TINY)
     log_luck = dot(log_shares, answers) * (1 - 1 / (n_votes + TINY))  # The first is free.
-    is_constant = (answers.max(0) == n_votes) & (log_luck < jnp.log(settings.luck))
+    is_constant = is_single & (log_luck < jnp.log(settings.luck))
     varied = ((n_votes > 0) & ~is_constant).astype(votes.dtype)
     counts, company = _company(votes, varied, n_votes)
 
     # Cohen's κ over all pairs of votes on one task, and its standard error if they are unrelated.
     n_pairs = jnp.sum(varied * company.votes) + TINY  # each is counted twice
     shares = dot(answers, varied * company.votes / (n_votes + TINY)) / n_pairs
-    chance, skew = jnp.sum(shares**2 / sizes), jnp.sum(shares**3 / sizes**2)
+    chance, skew = jnp.sum(shares**2 / variety), jnp.sum(shares**3 / variety**2)
     kappa = (jnp.sum(varied * company.agreeing) / n_pairs - chance) / (1 - chance + TINY)
     error = jnp.sqrt(2 * (chance - 2 * skew + chance**2).clip(min=TINY) / n_pairs)
     error /= 1 - chance + TINY
@@ -68,12 +69,12 @@ def survey(rows: Rows, settings: Settings) -> Survey:
 
     # A labelling function picks tasks of its class, so the others agree with it as they do with
     # each other. With a worker who ignores the task, they agree by chance.
-    blind = dot(shares / sizes, answers) / (n_votes + TINY)
+    blind = dot(shares / variety, answers) / (n_votes + TINY)
     informed = blind + (kappa - error).clip(min=0) * (1 - blind)
     log_ratio = company.log_ratio(n_votes, informed, blind)
     abstainers = is_constant & (log_ratio > -settings.benefit_of_doubt)
     weights, faction = _discount_copies(votes, varied, n_votes, counts, company, chance, settings)
-    return Survey(weights, abstainers, n_votes, answers, log_odds, faction)
+    return Survey(weights, abstainers, n_votes, answers, variety, log_odds, faction)
 
 
 def _log_odds_of_agreement(kappa: Array, error: Array) -> Array:
