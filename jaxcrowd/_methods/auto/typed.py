@@ -274,13 +274,15 @@ class TypedModel:
         Without it, a worker who was given one class would pass for biased toward it. The mixes are
         shrunk by the intraclass correlation, so tasks that were handed out at random give 0.
         """
-        n_votes, shares = seen.sum(0), shares[:, None]
+        n_votes = seen.sum(0)
         variance = (jnp.sum(posterior**2) / self.n_tasks - jnp.sum(shares**2)).clip(min=0) + 1e-4
-        excess, n_workers = seen - n_votes[None] * shares, self.is_modelled.sum()
+        # By votes, not tasks: a class that gets fewer votes from everyone is no sign of batches.
+        usual = seen.sum(1, keepdims=True) / (n_votes.sum() + TINY)
+        excess, n_workers = seen - n_votes[None] * usual, self.is_modelled.sum()
         between = jnp.sum(excess**2 / (n_votes[None] + TINY)) / variance - n_workers
         correlation = (between / (n_votes.sum() - n_workers + 1)).clip(0, 1 - EDGE)
         mix = excess * correlation / (n_votes[None] * correlation + 1 - correlation)
-        log_ratio = jnp.log((1 + mix / (shares + TINY)).clip(min=1e-4))
+        log_ratio = jnp.log((1 + mix / (usual + TINY)).clip(min=1e-4))
         return log_ratio * self.n_tasks / self.company.sum()
 
     def run(
