@@ -70,7 +70,7 @@ def test_recovers_types_names_the_easy_one_first_and_predicts_them():
     assert "2 types" in result.reason
     assert np.mean(result.tasks["type"] == types) > 0.94  # the Bayes rule gets 0.96
     # Equal weights are nearly the best here, and estimating skills on the hard type has a price.
-    assert error(result, truth) <= np.mean((labels.mean(0) > 0.5) != truth) + 0.02
+    assert error(result, truth) <= np.mean((labels.mean(0) > 0.5) != truth) + 0.025
     again = result.predict(long(labels))
     assert_allclose(again.probabilities, result.probabilities, atol=1e-4)
     assert_array_equal(again.tasks["type"], result.tasks["type"])

@@ -64,8 +64,14 @@ class Pool:
 
         def read(rule: TypedRule) -> tuple[Array, Array]:
             spare = jnp.zeros((len(rule.skill), *modelled.shape), modelled.dtype)
-            found, _ = rule.posterior(rows, self.weights, modelled, log_prior, hints.types, spare)
-            return jnp.sum(found.types[:, None] * found.classes, 0), jnp.argmax(found.types, 0)
+            fixed = jax.lax.stop_gradient(log_prior)
+            found, _ = rule.posterior(rows, self.weights, modelled, fixed, hints.types, spare)
+            classes = jnp.sum(found.types[:, None] * found.classes, 0)
+            if self.given_prior is not None:
+                # A factor of 1 carries the prior's gradient, which the loop over types cannot.
+                classes *= jnp.exp(log_prior - fixed)
+                classes /= classes.sum(0, keepdims=True)
+            return classes, jnp.argmax(found.types, 0)
 
         by_class, by_type = jax.lax.map(read, self.typed)
         models, types = [by_class[0]], by_type[1].astype(jnp.int32)
