@@ -14,7 +14,7 @@ from jax import lax
 from jaxtyping import Array, Bool, Float
 
 from jaxcrowd._methods.hints import Hints
-from jaxcrowd._numerics import einsum, matmul
+from jaxcrowd._numerics import einsum, matmul, safe_divide
 from jaxcrowd._votes.layout import Layout
 from jaxcrowd._votes.reductions.sparse import VoteList, take
 from jaxcrowd._votes.sums import gather, segment_sum
@@ -57,7 +57,8 @@ class Rows:
         counts = self.votes.worker_sums(jnp.ones((self.votes.n_tasks, 1), self.votes.dtype))
         counts, variety = counts[..., 0].T, jnp.ones_like(self.sizes)
         if not self.are_classes:
-            variety = _variety(self._fold(counts.sum(1)), self._fold(counts.sum(1) ** 2))
+            totals = counts.sum(1)
+            variety = safe_divide(self._fold(totals) ** 2, self._fold(totals**2), 1)
         return Answers(self._fold(counts), counts.max(0) == counts.sum(0), variety)
 
     def shares(self, by_row: Float[Array, " rows"]) -> Float[Array, "classes #tasks"]:
@@ -129,9 +130,8 @@ class ListedRows(Rows):
             extreme(chosen, votes.worker, votes.n_workers)
             for extreme in (jax.ops.segment_min, jax.ops.segment_max)
         )
-        return Answers(
-            counts, low >= high, _variety(counts.sum(1), segment_sum(alike, row, self.n_rows))
-        )
+        variety = safe_divide(counts.sum(1) ** 2, segment_sum(alike, row, self.n_rows), 1)
+        return Answers(counts, low >= high, variety)
 
     def shares(self, by_row: Array) -> ByTask:
         each = self._with_mean(by_row / self.sizes.clip(min=1))[self.row] * self.columns
@@ -178,10 +178,6 @@ class ListedRows(Rows):
 
         sums = lax.fori_loop(0, len(counts), add_column, jnp.zeros(n * n, counts.dtype))
         return self._without_mean(sums.reshape(n, n)[:, :-1]).T
-
-
-def _variety(totals: Array, squares: Array) -> Array:
-    return jnp.where(squares > 0, totals**2 / squares.clip(min=1e-12), 1)
 
 
 def rows_of(votes: Layout, hints: Hints, n_rows: int) -> Rows:
